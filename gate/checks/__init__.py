@@ -1,0 +1,1 @@
+"""What a check is: its options, its schedule and its files."""

@@ -1,0 +1,1 @@
+"""Keeping time, and staying alive."""

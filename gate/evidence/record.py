@@ -1,0 +1,33 @@
+"""What gate concludes about one failed run of a probe."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    DEFECT = "defect"
+    ENVIRONMENT = "environment"
+    SERVICE = "service"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A check's own rule: a line that matches `match` makes the failure one of `kind`."""
+
+    kind: Kind
+    match: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Every text in it is redacted."""
+
+    kind: Kind
+    rule: str  # The name of the rule that decided the kind.
+    line: str  # The line that the rule matched; empty where the command or the exit status decided.
+    reason: str  # One sentence for a person.
+    fingerprint: str
+    failures: tuple[str, ...]  # A stable, readable id for each separate failure. Sorted, and never empty.
+    excerpt: str
+    refused: bool = False  # A service failure that is nothing more than a refused connection.

@@ -1,0 +1,1 @@
+"""The database. Whatever it does not hold, gate does not know."""

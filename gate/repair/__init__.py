@@ -1,0 +1,1 @@
+"""Copies, patches and their verification."""

@@ -1,0 +1,1 @@
+"""Processes, locks, git and the rest of the machine."""

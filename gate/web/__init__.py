@@ -1,0 +1,1 @@
+"""The wake URLs and the review page."""
