@@ -1,0 +1,49 @@
+"""What goes into one agent run, and what comes out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from gate.system.process import Leash
+
+
+@dataclass(frozen=True)
+class Launch:
+    prompt: str
+    folder: Path  # Where the agent starts: the check's folder, or its twin in the copy.
+    root: Path  # The top of what it may edit.
+    scratch: Path  # A private folder outside the workspace, removed after the run.
+    env: Mapping[str, str]  # The check's whole environment. An adapter passes on only its allow-list.
+    grant: Mapping[str, str]  # Variables that the agent must get as well: for `gate probe`, and --pass-env.
+    hidden: tuple[Path, ...]  # What it must neither read nor write: gate's files, the owner's secrets.
+    frozen: tuple[Path, ...]  # What it must not write: the owner's checkout.
+    read_only: bool
+    timeout: float
+    max_cost: float
+    leash: Leash
+    excerpt: str = ""  # The redacted failure, for a model that cannot look for itself.
+
+
+class Ending(StrEnum):
+    FINISHED = "finished"
+    LIMIT = "limit"  # Of turns or spend.
+    TIMEOUT = "timeout"
+    CRASHED = "crashed"
+    DENIED = "denied"  # It was refused its tools.
+    UNAVAILABLE = "unavailable"  # Not installed, logged out, rate-limited or out of quota.
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Its text is the agent's own, and is not yet redacted."""
+
+    ending: Ending
+    summary: str = ""
+    cause: str = ""  # For any ending but FINISHED: a sentence that names the cause and the fix.
+    cost: float | None = None  # Dollars. None is unknown, not zero.
+    tokens: int | None = None
+
+    @property
+    def billed(self) -> bool:
+        return bool(self.cost or self.tokens)

@@ -1,0 +1,80 @@
+"""Options declared once, as dataclass fields. The CLI, YAML, schema and reference all come from these."""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, field, fields
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
+
+from gate.checks.values import Raw, Value, nearest
+from gate.errors import GateError
+
+T = TypeVar("T")
+
+
+class Option(NamedTuple):
+    key: str
+    attribute: str
+    value: Value
+    help: str
+    default: str | None  # As a person would type it.
+    repeats: bool
+    required: bool
+
+
+class BadOption(GateError):
+    """Carries its key, so that the caller can point at the flag or at the line of the file."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"{key}: {problem}")
+        self.key, self.problem = key, problem
+
+
+def option(value: Value, meaning: str, default: str | None = None, *, required: bool = False) -> Any:
+    about = {"value": value, "help": meaning, "default": default, "required": required}
+    if required:
+        return field(metadata=about)
+    repeats = any(shape.get("type") == "array" for shape in value.schema.get("anyOf", ()))
+    unset = () if repeats else None
+    return field(default=unset if default is None else value.read(default), metadata=about)
+
+
+@cache
+def options_of(record: type) -> dict[str, Option]:
+    """By key. A trailing underscore, as in `for_`, only keeps an attribute clear of Python's keywords."""
+    found = (
+        Option(
+            each.name.rstrip("_"),
+            each.name,
+            repeats=each.default is not MISSING and each.default == (),
+            **each.metadata,
+        )
+        for each in fields(record)
+        if each.metadata
+    )
+    return {each.key: each for each in found}
+
+
+def build(record: type[T], raw: Mapping[str, Raw]) -> T:
+    known = options_of(record)
+    values = {}
+    for key, given in raw.items():
+        if key not in known:
+            raise BadOption(key, f"there is no such key. {nearest(key, known)}")
+        try:
+            values[known[key].attribute] = known[key].value.read(given)
+        except GateError as error:
+            raise BadOption(key, str(error)) from None
+    for each in known.values():
+        if each.required and each.key not in raw:
+            raise BadOption(each.key, f"this key is missing. {each.help}")
+    return record(**values)
+
+
+def schema_of(record: type) -> dict[str, Any]:
+    known = options_of(record).values()
+    return {
+        "type": "object",
+        "properties": {each.key: {"description": each.help, **each.value.schema} for each in known},
+        "required": [each.key for each in known if each.required],
+        "additionalProperties": False,
+    }

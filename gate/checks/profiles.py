@@ -1,0 +1,95 @@
+"""Agents as `agents.yaml` describes them. The default one needs no file."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from gate.checks import values
+from gate.checks.fields import BadOption, option
+from gate.checks.options import PATH, Check
+from gate.checks.schedule import local_zone
+from gate.checks.values import COMMAND, DOLLARS, DURATION, FLAG, NAME, ZONE, Raw, many, one_of, string, whole
+from gate.errors import GateError
+
+DEFAULT = "default"
+CLIS = ("claude", "codex", "gemini", "opencode")
+WAKEUPS = ("timer", "person", "approval", "event")
+
+
+def _hours(raw: Raw) -> tuple[int, int]:
+    """Minutes after midnight, from and until."""
+    clock = r"([01]?\d|2[0-4])(?:[:.]([0-5]\d))?"
+    if not (found := re.fullmatch(rf"{clock}\s*(?:-|\N{{EN DASH}}|to)\s*{clock}", values.word(raw))):
+        raise GateError(f"{raw!r} is not a span of the day. Write it like 09:00-18:00.")
+    start, end = (int(found[at]) * 60 + int(found[at + 1] or 0) for at in (1, 3))
+    if start == end:
+        raise GateError("it starts when it ends. Leave it out to allow the whole day.")
+    return start, end
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    name: str = option(
+        NAME, "What checks call it in `agent`. `default` serves all that name no other.", DEFAULT
+    )
+    purpose: str | None = option(string("TEXT"), "What it is for, in a sentence. The agent is told.")
+    use: str = option(one_of("auto", *CLIS, "model"), "Its CLI, or `model` for one direct call.", "auto")
+    command: str | None = option(COMMAND, "Any shell line as the agent, in place of `use`.")
+    model: str | None = option(string("MODEL"), "The model to ask for.")
+    base_url: str | None = option(string("URL"), "For `use: model`: an OpenAI-compatible endpoint.")
+    key_env: str | None = option(NAME, "For `use: model`: the variable that holds the API key.")
+    withhold: tuple[str, ...] = option(many(NAME), "API keys to keep from it, so that its login is used.")
+
+    enabled: bool = option(FLAG, "The on switch.", "on")
+    checks: tuple[str, ...] = option(many(string("GLOB")), "The checks that it may work on. By default, any.")
+    folders: tuple[Path, ...] = option(many(PATH), "The folders that it may work in. By default, any.")
+    hours: tuple[int, int] | None = option(
+        string("HH:MM-HH:MM", _hours), "When it may start. By default, always."
+    )
+    timezone: tzinfo | None = option(ZONE, "The zone of its hours and its day. By default, this machine's.")
+    wakeups: tuple[str, ...] = option(many(one_of(*WAKEUPS)), "What may wake it. By default, anything.")
+
+    timeout: float | None = option(DURATION, "Its longest run. A check's agent_timeout can only shorten it.")
+    max_turns: int = option(whole(1), "Model calls in one run.", "30")
+    runs_per_day: int = option(whole(0), "Runs in a day, over all its checks.", "10")
+    cost_per_run: float = option(DOLLARS, "Dollars for one run.", "2")
+    cost_per_day: float = option(DOLLARS, "Dollars in a day, over all its checks.", "10")
+
+    def __post_init__(self) -> None:
+        if self.use == "model" and not (self.model and self.base_url):
+            raise BadOption("use", "a direct call needs both `model` and `base_url`.")
+
+    def covers(self, check: Check) -> bool:
+        named = not self.checks or any(fnmatchcase(check.name, glob) for glob in self.checks)
+        return named and (not self.folders or any(check.cwd.is_relative_to(each) for each in self.folders))
+
+    def accepts(self, wakeup: str) -> bool:
+        return not self.wakeups or wakeup in self.wakeups
+
+    def day(self, now: float) -> str:
+        return self._local(now).date().isoformat()
+
+    def awake(self, now: float) -> bool:
+        if not self.hours:
+            return True
+        local, (start, end) = self._local(now), self.hours
+        minute = local.hour * 60 + local.minute
+        return start <= minute < end if start < end else minute >= start or minute < end
+
+    def _local(self, now: float) -> datetime:
+        return datetime.fromtimestamp(now, self.timezone or local_zone())
+
+
+def profile_for(check: Check, profiles: Mapping[str, Profile]) -> Profile:
+    """The agent whose limits a check spends from."""
+    if check.agent in profiles:
+        return profiles[check.agent]
+    built_in = ("auto", "none", *CLIS)
+    if check.agent.lower() not in built_in:
+        raise BadOption(
+            "agent", f"there is no agent {check.agent}. {values.nearest(check.agent, {*built_in, *profiles})}"
+        )
+    return profiles.get(check.agent.lower(), profiles[DEFAULT])

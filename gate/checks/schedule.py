@@ -1,0 +1,102 @@
+"""When a check is due. Times are UTC seconds, and `now` is always given."""
+
+import math
+import zlib
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from gate.checks import values
+from gate.errors import GateError
+
+SHORTEST = 0.1
+WIDEST_STAGGER = 60.0
+NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+class Schedule(NamedTuple):
+    """An interval, a cron expression, or neither: manual."""
+
+    seconds: float | None = None
+    cron: str | None = None
+
+    def __str__(self) -> str:
+        if self.seconds:
+            return f"every {values.spoken(self.seconds)}"
+        return f"at {self.cron}" if self.cron else "manual"
+
+    def first(self, now: float, zone: tzinfo | None) -> float | None:
+        return now if self.seconds else self.after(now, now, zone)
+
+    def after(self, due: float, now: float, zone: tzinfo | None) -> float | None:
+        """The first slot later than `now`. Slots count from `due`, so they never drift and missed ones drop."""
+        if self.seconds:
+            return due + self.seconds * (math.floor((now - due) / self.seconds) + 1)
+        return _next_match(self.cron, now, zone) if self.cron else None
+
+    def period(self, now: float, zone: tzinfo | None) -> float | None:
+        """The time from the next slot to the one after it."""
+        if self.seconds or not self.cron:
+            return self.seconds
+        first = _next_match(self.cron, now, zone)
+        return _next_match(self.cron, first, zone) - first
+
+    def stagger(self, name: str) -> float:
+        """A delay that is fixed for each name, to spread checks that would all start together."""
+        return zlib.crc32(name.encode()) / 2**32 * min(self.seconds or WIDEST_STAGGER, WIDEST_STAGGER)
+
+
+def schedule(raw: values.Raw) -> Schedule:
+    given = " ".join(values.word(raw).split()).removeprefix("every ")
+    given = NICKNAMES.get(given, given)
+    if given == "manual":
+        return Schedule()
+    if (
+        len(given.split()) >= 5
+        and given.split()[1][0] in "*0123456789"
+        and given.split()[0][-1] in "*0123456789"
+    ):
+        _check_cron(given)
+        return Schedule(cron=given)
+    if "*" in given:
+        raise GateError(f"{given[:40]!r} is not a cron expression. Give five fields, like '0 9 * * 1-5'.")
+    seconds = values.duration(given)
+    if seconds < SHORTEST:
+        raise GateError(f"{given} is too short an interval. Use {SHORTEST}s or more, or `manual`.")
+    return Schedule(seconds=seconds)
+
+
+def local_zone() -> tzinfo:
+    from tzlocal import get_localzone
+
+    return get_localzone()
+
+
+def _check_cron(expression: str) -> None:
+    from cronsim import CronSim, CronSimError
+
+    try:
+        next(CronSim(expression, datetime.fromisoformat("2000-01-01")))
+    except (CronSimError, ValueError) as error:
+        raise GateError(
+            f"{expression[:60]!r} is not a cron expression: {error}. Write it like '0 9 * * 1-5'."
+        ) from None
+    except StopIteration:
+        raise GateError(f"{expression!r} never comes round. Check its day and month.") from None
+
+
+def _next_match(expression: str, now: float, zone: tzinfo | None) -> float:
+    from cronsim import CronSim
+
+    # In the repeated hour of autumn, the next match on the wall can be a moment that has already passed.
+    matches = (
+        each.timestamp() for each in CronSim(expression, datetime.fromtimestamp(now, zone or local_zone()))
+    )
+    return next(each for each in matches if each > now)

@@ -1,0 +1,74 @@
+"""Where gate keeps its files. All of them are private to the user."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from gate.errors import GateError
+
+INSIDE = "GATE_INSIDE"  # Set, to the state folder, for every probe, remedy and agent.
+
+
+class Home(NamedTuple):
+    config: Path
+    state: Path
+
+    def folder(self, name: str) -> Path:
+        return private_folder(self.state / name)
+
+    @property
+    def surrounds_us(self) -> bool:
+        """Whether this process was started by a probe, remedy or agent of this home."""
+        return os.environ.get(INSIDE) == str(self.state)
+
+
+def find_home() -> Home:
+    if given := os.environ.get("GATE_HOME"):
+        folder = Path(given).expanduser().resolve()
+        return Home(folder, folder)
+    import platformdirs
+
+    return Home(
+        _seen_by_cron(platformdirs.user_config_path, "XDG_CONFIG_HOME"),
+        _seen_by_cron(platformdirs.user_state_path, "XDG_STATE_HOME"),
+    )
+
+
+def private_folder(path: Path) -> Path:
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise GateError(
+            f"cannot make {path}: {error.strerror}. Set GATE_HOME to a folder you can write to."
+        ) from None
+    return path
+
+
+def write_private(path: Path, text: str) -> None:
+    """After a crash or on a full disk, the file is either the old one or the new one."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _seen_by_cron(locate: Callable[[str], Path], variable: str) -> Path:
+    """Cron lacks the shell's XDG variables, so the usual place is linked to the one that they choose."""
+    chosen = locate("gate")
+    if (value := os.environ.pop(variable, None)) is None:
+        return chosen.resolve()
+    usual = locate("gate")
+    os.environ[variable] = value
+    if not chosen.exists() and usual.is_dir() and not usual.is_symlink():
+        return usual.resolve()
+    private_folder(chosen)
+    if not os.path.lexists(usual):
+        private_folder(usual.parent)
+        usual.symlink_to(chosen)
+    return chosen.resolve()

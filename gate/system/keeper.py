@@ -1,0 +1,184 @@
+"""A keeper runs one command at a time for gate, and sees that nothing of it is left behind.
+
+It owns the deadline and holds the locks, so both outlive a `kill -9` of gate. On Linux it is a subreaper:
+a descendant that detaches itself still ends up as its child.
+
+Run as a script, this file is the nursery, which forks a keeper for each socket that it is sent. It starts
+with `python -I -S` and imports nothing of gate, so a keeper costs one fork of a very small process.
+"""
+
+import _signal as signal  # type: ignore[import-not-found]  # `signal` and `socket` load enum: 6 ms a start.
+import _socket
+import errno
+import marshal
+import os
+import select
+import sys
+import time
+
+STOP, ALIVE = b"!", b"."  # What gate may say while a command runs.
+EXITED, TIMED_OUT, STOPPED = "exited", "timed out", "stopped"
+GRACE = 2.0  # From SIGTERM to SIGKILL.
+MOST_FILES = 16
+PR_SET_CHILD_SUBREAPER = 36
+RESET = (signal.SIGPIPE, signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXFSZ)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def send(line: _socket.socket, message: object, files: "list[int] | None" = None) -> None:
+    body = marshal.dumps(message)
+    numbers = b"".join(each.to_bytes(4, sys.byteorder) for each in files or ())
+    rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers)] if numbers else []
+    whole = len(body).to_bytes(4) + body
+    if rest := whole[line.sendmsg([whole], rights) :]:
+        line.sendall(rest)
+
+
+def receive(line: _socket.socket) -> "tuple[Any, list[int]]":
+    header, rights, _, _ = line.recvmsg(4, _socket.CMSG_SPACE(4 * MOST_FILES), _socket.MSG_WAITALL)
+    if len(header) < 4:
+        raise EOFError
+    files = [each for _, _, data in rights for each in memoryview(data).cast("i")]
+    for each in files:
+        os.set_inheritable(each, False)  # noqa: FBT003
+    return marshal.loads(line.recv(int.from_bytes(header), _socket.MSG_WAITALL)), files
+
+
+class Keeper:
+    def __init__(self, line: _socket.socket) -> None:
+        self.line = line
+        self.child, self.code = 0, -1
+        self.signals, wake = os.pipe()
+        os.set_blocking(wake, False)  # noqa: FBT003
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        for each in (signal.SIGCHLD, signal.SIGTERM):
+            signal.signal(each, lambda *_: None)
+
+    def serve(self) -> None:
+        reusable = True
+        while reusable:
+            job, files = receive(self.line)
+            ending = self.run(job, files)
+            for each in files:
+                os.close(each)
+            # After any other ending, a word from gate may still be on its way.
+            reusable = ending == EXITED and not (job["linger"] or job["lease"])
+            send(self.line, (ending, self.code, reusable))
+
+    def run(self, job: "dict[str, Any]", files: list[int]) -> str:
+        self.child, self.code, ending, grace = 0, -1, STOPPED, 0.0
+        try:
+            self.start(job["argv"], job["cwd"], job["env"], stdin=files[0], output=files[1])
+            send(self.line, self.child)
+            ending, grace = self.watch(job["timeout"], job["lease"]), GRACE
+        finally:
+            if self.child and not (job["linger"] and ending == EXITED):
+                self.clear(grace)
+        return ending
+
+    def start(self, argv: list[str], cwd: str, env: dict[str, str], *, stdin: int, output: int) -> None:
+        wiring = [(os.POSIX_SPAWN_DUP2, *pair) for pair in ((stdin, 0), (output, 1), (output, 2))]
+        os.putenv("PATH", env.get("PATH", os.defpath))  # posix_spawnp searches the caller's own PATH.
+        try:
+            os.chdir(cwd)
+            self.child = os.posix_spawnp(
+                argv[0], argv, env, file_actions=wiring, setpgroup=0, setsigdef=RESET
+            )
+        except OSError as error:
+            if error.errno == errno.ENOEXEC:  # A script with no #! line, which a shell would run.
+                return self.start(
+                    ["/bin/sh", "-c", '"$@"', "sh", *argv], cwd, env, stdin=stdin, output=output
+                )
+            missing = error.errno == errno.ENOENT
+            problem = "command not found" if missing and error.filename != cwd else error.strerror
+            os.write(output, os.fsencode(f"gate: {error.filename}: {problem}\n"))
+            self.code = 127 if missing else 126
+        os.chdir("/")
+
+    def watch(self, timeout: float, lease: float) -> str:
+        heard = time.monotonic()
+        deadline = heard + (timeout or float("inf"))
+        while self.code < 0:
+            now = time.monotonic()
+            if now >= deadline:
+                return TIMED_OUT
+            if lease and now - heard >= lease:
+                return STOPPED
+            ready = select.select(
+                [self.line, self.signals], [], [], min(deadline - now, 1 if lease else 3600)
+            )[0]
+            if self.signals in ready:
+                if signal.SIGTERM in os.read(self.signals, 4096):
+                    return STOPPED
+                self.reap()
+            if self.line in ready:
+                if not (said := self.line.recv(4096)):
+                    raise EOFError
+                if STOP in said:
+                    return STOPPED
+                heard = time.monotonic()
+        return EXITED
+
+    def reap(self) -> bool:
+        """Collects the dead, and says whether any child still lives."""
+        try:
+            while (found := os.waitpid(-1, os.WNOHANG))[0]:
+                if found[0] == self.child:
+                    code = os.waitstatus_to_exitcode(found[1])
+                    self.code = code if code >= 0 else 128 - code
+        except ChildProcessError:
+            return False
+        return True
+
+    def clear(self, grace: float) -> None:
+        deadline = time.monotonic() + grace
+        if grace and self.reap():
+            self.signal_all(signal.SIGTERM)
+        while self.reap():
+            if time.monotonic() >= deadline:
+                self.signal_all(signal.SIGKILL)
+            if time.monotonic() >= deadline + 30:  # Stuck in the kernel, or another user's.
+                break
+            time.sleep(0.005)
+        if sys.platform != "linux":  # With no subreaper, orphans can be reached only through their group.
+            kill(-self.child, signal.SIGKILL)
+
+    def signal_all(self, number: int) -> None:
+        import psutil
+
+        descendants = psutil.Process().children(recursive=True)
+        for each in descendants:
+            kill(each.pid, number)
+
+
+def kill(pid: int, number: int) -> None:
+    try:  # noqa: SIM105  # contextlib is slow to import.
+        os.kill(pid, number)
+    except (ProcessLookupError, PermissionError):
+        pass
+
+
+def nursery(control: _socket.socket) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps finished keepers.
+    if sys.platform == "linux":
+        import ctypes
+
+        prctl = ctypes.CDLL(None).prctl
+    while True:
+        sys.path[:], (number,) = receive(control)
+        if os.fork() == 0:
+            control.close()
+            if sys.platform == "linux":
+                prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+            return Keeper(_socket.socket(fileno=number)).serve()
+        os.close(number)
+
+
+if __name__ == "__main__":
+    try:
+        nursery(_socket.socket(fileno=0))
+    except (EOFError, ConnectionError):
+        os._exit(0)  # gate has gone.
