@@ -1,0 +1,141 @@
+"""Files as a patch sees them, and how to replace several of them all or not at all."""
+
+import hashlib
+import os
+import signal
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+PLAIN, EXECUTABLE, LINK = 0o100644, 0o100755, 0o120000  # As git writes them.
+
+
+class Blob(NamedTuple):
+    mode: int
+    data: bytes  # For a link, its target.
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="replace").removeprefix("\ufeff")
+
+
+Files = Mapping[str, Blob | None]  # By path from the top of the checkout. None stands for no file.
+
+
+class Change(NamedTuple):
+    path: str
+    old: Blob | None
+    new: Blob | None
+
+    @property
+    def before(self) -> str:
+        return self.old.text if self.old else ""
+
+    @property
+    def after(self) -> str:
+        return self.new.text if self.new else ""
+
+
+def identity(blob: Blob | None) -> str | None:
+    return blob and f"{blob.mode:o}:{hashlib.sha256(blob.data).hexdigest()}"
+
+
+def mode_of(st_mode: int) -> int:
+    return LINK if stat.S_ISLNK(st_mode) else EXECUTABLE if st_mode & stat.S_IXUSR else PLAIN
+
+
+def read(top: Path, path: str) -> Blob | None:
+    """Follows no link, so whatever lies behind one is not there."""
+    file = top / path
+    if file.parent.resolve() != file.parent:
+        return None
+    try:
+        mode = file.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISLNK(mode):
+        return Blob(LINK, os.readlink(bytes(file)))
+    return Blob(mode_of(mode), file.read_bytes()) if stat.S_ISREG(mode) else None
+
+
+def write(top: Path, files: Files) -> None:
+    """Raises OSError with every file as it was."""
+    old = {path: read(top, path) for path in files}
+    changed = {path: blob for path, blob in files.items() if blob != old[path]}
+    with _undisturbed():
+        try:
+            _replace(top, changed)
+        except OSError:
+            _replace(top, {path: old[path] for path in changed if read(top, path) != old[path]})
+            raise
+
+
+def _replace(top: Path, files: Files) -> None:
+    """Everything is written out before anything is replaced, so a full disk is met while all is intact."""
+    drafts: dict[Path, Path] = {}
+    gone = [top / path for path, blob in files.items() if blob is None]
+    try:
+        for path, blob in files.items():
+            if blob:
+                file = top / path
+                folder = next(each for each in file.parents if each.is_dir() and each.resolve() == each)
+                drafts[file] = folder / f".gate-{os.urandom(6).hex()}.swp"
+                _draft(drafts[file], blob, replacing=file)
+        # A renamed file is never in neither place, unless a file and a folder are trading names.
+        folders = {folder for file in drafts for folder in file.parents}
+        in_the_way = [file for file in gone if file in folders or not drafts.keys().isdisjoint(file.parents)]
+        for file in in_the_way:
+            _remove(top, file)
+        for file, draft in drafts.items():
+            if file.parent.resolve() != file.parent:
+                raise NotADirectoryError(0, "It lies behind a symbolic link", str(file))
+            file.parent.mkdir(parents=True, exist_ok=True)
+            draft.replace(file)
+        for file in set(gone).difference(in_the_way):
+            _remove(top, file)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def _draft(draft: Path, blob: Blob, *, replacing: Path) -> None:
+    if blob.mode == LINK:
+        return os.symlink(blob.data, draft)
+    old = replacing.lstat() if replacing.is_file() and not replacing.is_symlink() else None
+    permissions = 0o600 if old else 0o777 if blob.mode == EXECUTABLE else 0o666
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as file:
+        file.write(blob.data)
+        file.flush()
+        os.fsync(file.fileno())
+    if not old:
+        return None
+    with suppress(PermissionError):
+        os.chown(draft, old.st_uid, old.st_gid)
+    permissions = stat.S_IMODE(old.st_mode)
+    if mode_of(old.st_mode) != blob.mode:
+        permissions = permissions & ~0o111 | ((permissions & 0o444) >> 2 if blob.mode == EXECUTABLE else 0)
+    draft.chmod(permissions)
+    # Python trusts its bytecode for a file of the same size that was written in the same second.
+    new = draft.stat()
+    if replacing.suffix == ".py" and new.st_size == old.st_size and int(new.st_mtime) <= int(old.st_mtime):
+        os.utime(draft, (new.st_atime, int(old.st_mtime) + 1))
+    return None
+
+
+def _remove(top: Path, file: Path) -> None:
+    """Takes with it the folders that it leaves empty, as git does."""
+    file.unlink(missing_ok=True)
+    with suppress(OSError):
+        for folder in file.parents[: len(file.relative_to(top).parts) - 1]:
+            folder.rmdir()
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)

@@ -1,0 +1,68 @@
+"""Temporary folders that do not outlive their run.
+
+They lie outside gate's home, which the agent may not see. The home keeps a note of each, locked by its run.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gate.errors import GateError
+from gate.system.home import Home
+from gate.system.locks import try_lock
+
+PREFIX = "gate-copy-"
+
+
+@contextmanager
+def temporary(home: Home, *, outside: Sequence[Path] = ()) -> Iterator[Path]:
+    folder = _place([*home, *outside]) / f"{PREFIX}{os.urandom(6).hex()}"
+    note = home.folder("copies") / folder.name
+    draft = note.with_name(f".{note.name}")
+    with try_lock(draft):
+        draft.write_bytes(bytes(folder))
+        draft.rename(note)  # So a sweep never sees it unlocked.
+        try:
+            folder.mkdir(mode=0o700)
+            yield folder
+        finally:
+            _discard(folder, note)
+
+
+def sweep(home: Home) -> None:
+    """Removes the folders of runs that died."""
+    for note in (home.state / "copies").glob(f"{PREFIX}*"):
+        with try_lock(note) as held, suppress(FileNotFoundError):
+            if held is not None:
+                _discard(Path(os.fsdecode(note.read_bytes())), note)
+
+
+def _place(taken: Sequence[Path]) -> Path:
+    places = [Path(each).resolve() for each in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
+    for place in places:
+        if not any(map(place.is_relative_to, taken)) and os.access(place, os.W_OK):
+            return place
+    raise GateError("there is no temporary folder outside the checkout and gate's home. Set TMPDIR to one.")
+
+
+def _discard(folder: Path, note: Path) -> None:
+    if folder.name == note.name:  # Whatever else a damaged note names is not ours.
+        shutil.rmtree(folder, ignore_errors=True)
+        if folder.exists():
+            _unlock(folder)
+            shutil.rmtree(folder, ignore_errors=True)
+        if folder.exists():
+            return
+    note.unlink(missing_ok=True)
+
+
+def _unlock(folder: Path) -> None:
+    """Go's module cache, among others, makes its folders read-only."""
+    for parent, folders, _ in os.walk(folder):
+        for inner in (Path(parent, name) for name in folders):
+            with suppress(OSError):
+                if not inner.is_symlink():
+                    inner.chmod(0o700)

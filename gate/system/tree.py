@@ -1,0 +1,142 @@
+"""What a checkout looks like now. Each function takes any folder in it, with git or without, and only reads."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Collection
+from pathlib import Path
+
+from gate.system import sources
+from gate.system.git import ask, git, names, without_filters
+
+MOST_BYTES = 256 << 20  # Of uncommitted content that `state` will read.
+
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply/applying": "git am",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "sequencer/todo": "cherry-pick",
+    "BISECT_LOG": "bisect",
+}
+
+
+def root(folder: Path) -> Path:
+    """A folder that the repository around it ignores, as one of dotfiles would, is its own checkout."""
+    folder = folder.resolve()
+    top = Path(ask(folder, "rev-parse", "--show-toplevel") or folder)
+    if top not in folder.parents or ask(top, "check-ignore", f"./{folder.relative_to(top)}"):
+        return folder
+    return top
+
+
+def head(folder: Path) -> str | None:
+    return _head(root(folder))
+
+
+def operation(folder: Path) -> str | None:
+    """The git operation that the owner is in the middle of."""
+    if not (git_folder := _git_folder(top := root(folder))):
+        return None
+    for marker, name in _OPERATIONS.items():
+        if (git_folder / marker).exists():
+            return name
+    # A conflict from `git stash pop` or `git merge --squash` leaves no marker.
+    return "merge" if ask(top, "ls-files", "--unmerged") else None
+
+
+def edits(folder: Path) -> dict[str, float]:
+    """When each uncommitted edit was made, by its path from the top. A deletion has its folder's time."""
+    top = root(folder)
+    times = {path: _nearest(top, path) for path in _uncommitted(top)[1]}
+    # A time in the future would otherwise never settle.
+    return {path: min(about.st_mtime, about.st_ctime) for path, about in times.items()}
+
+
+def state(folder: Path, ignore: Collection[str] = ()) -> str | None:
+    """Equal for equal commits with equal edits. None where there is too much to read."""
+    top = root(folder)
+    commits, paths = _uncommitted(top)
+    if len(paths) > sources.MOST_FILES:
+        return None
+    digest, budget = hashlib.sha256(repr(commits).encode()), MOST_BYTES
+    for path in sorted(set(paths).difference(ignore)):
+        content, mode = b"", 0
+        try:
+            about = os.lstat(file := top / path)
+            if (budget := budget - about.st_size) < 0:
+                return None
+            mode = stat.S_IFMT(about.st_mode) | about.st_mode & stat.S_IXUSR
+            if stat.S_ISLNK(mode):
+                content = os.readlink(bytes(file))
+            elif stat.S_ISREG(mode):
+                content = file.read_bytes()
+        except OSError:  # Deleted, or not ours to read.
+            pass
+        digest.update(repr((path, mode, len(content))).encode() + content)
+    return digest.hexdigest()
+
+
+def changed_between(folder: Path, after: float, before: float) -> bool:
+    """Whether a source file was last written, added or removed in that span. In doubt, true."""
+    top = root(folder)
+    paths = sources.listed(top)
+    if len(paths) > sources.MOST_FILES:
+        return True
+    # A file that is gone shows only in its folder's time, or in that of the commit that took it away.
+    witnesses = {f"{top}/{each}" for path in paths for each in (path, path.rpartition("/")[0])} | {str(top)}
+    if git_folder := _git_folder(top):
+        witnesses.add(f"{git_folder}/logs/HEAD")
+    for path in witnesses:
+        try:
+            if after < os.lstat(path).st_ctime <= before:
+                return True
+        except OSError:
+            if path.startswith(f"{top}/") and "/.git/" not in path and _nearest(top, path).st_ctime > after:
+                return True
+    return False
+
+
+def _head(top: Path) -> str | None:
+    return ask(top, "rev-parse", "--quiet", "--verify", "HEAD") if os.path.lexists(top / ".git") else None
+
+
+def _git_folder(top: Path) -> Path | None:
+    found = os.path.lexists(top / ".git") and ask(top, "rev-parse", "--absolute-git-dir")
+    return Path(found) if found else None
+
+
+def _uncommitted(top: Path) -> tuple[list[str | None], list[str]]:
+    """The commit of each repository in the checkout, and the paths that differ from them."""
+    if not sources.is_repository(top):
+        return [], sources.listed(top)
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all")
+    found = [entry[3:] for entry in names(git(top, "status", *options, config=without_filters(top)))]
+    commits, paths = [_head(top)], []
+    for path in sources.only_sources(top, [*found, *sources.untracked(top), *_submodules(top)]):
+        if path.endswith("/"):
+            inner_commits, inner_paths = _uncommitted(top / path)
+            commits += inner_commits
+            paths += [path + inner for inner in inner_paths]
+        else:
+            paths.append(path)
+    return commits, paths
+
+
+def _submodules(top: Path) -> list[str]:
+    if not (top / ".gitmodules").exists():
+        return []
+    entries = names(git(top, "ls-files", "-z", "--stage"))
+    return [entry.partition("\t")[2] + "/" for entry in entries if entry.startswith("160000")]
+
+
+def _nearest(top: Path, path: str) -> os.stat_result:
+    """Of the file, or of the closest folder above it that is still there."""
+    place = top / path
+    while True:
+        try:
+            return place.lstat()
+        except OSError:
+            place = place.parent
