@@ -1,12 +1,13 @@
 """From the output of a failed probe to what gate concludes about it."""
 
-import hashlib
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from gate.evidence.excerpt import excerpt_of
-from gate.evidence.record import Evidence, Kind, Rule
+from gate.evidence.causes import Log
+from gate.evidence.classify import Run, classify
+from gate.evidence.excerpt import excerpt
+from gate.evidence.fingerprint import identify
+from gate.evidence.record import Evidence, Rule
 
 
 def examine(
@@ -19,12 +20,20 @@ def examine(
     rules: Sequence[Rule] = (),
     max_bytes: int = 4000,
 ) -> Evidence:
-    """`text` and `command` are already plain and redacted. `exit_code` is 128+N for signal N."""
-    kind, name, line = Kind.UNKNOWN, "no-rule", ""
-    for rule in [*rules, Rule(Kind.DEFECT, "AssertionError"), Rule(Kind.ENVIRONMENT, "not resolve host")]:
-        if found := next((each for each in text.splitlines() if re.search(rule.match, each)), None):
-            kind, name, line = rule.kind, rule.match, found
-            break
-    fingerprint = hashlib.sha256(re.sub(r"/\S+|\d+", "", text).encode()).hexdigest()[:16]
-    reason = f"The probe exited with {exit_code}."
-    return Evidence(kind, name, line, reason, fingerprint, (fingerprint,), excerpt_of(text, max_bytes))
+    """`text` and `command` are already plain and redacted. `exit_code` is 128+N for signal N.
+
+    `project` is the folder that the probe ran in. Only its file names and its manifests are read.
+    """
+    log, run = Log(text, project), Run(command, exit_code, timed_out)
+    verdict = classify(log, run, rules)
+    failures, fingerprint = identify(log, run, verdict)
+    return Evidence(
+        kind=verdict.cause.kind,
+        rule=verdict.cause.rule,
+        line="" if verdict.index is None else log.lines[verdict.index].body,
+        reason=f"{verdict.cause.says}.",
+        fingerprint=fingerprint,
+        failures=failures,
+        excerpt=excerpt(log, max_bytes, verdict.index),
+        refused=verdict.refused,
+    )

@@ -1,0 +1,103 @@
+"""Reads what the lines of a log give as the cause of a failure."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from gate.evidence.failures import Failure, find_failures
+from gate.evidence.lines import Line, Role, read
+from gate.evidence.ownership import Ownership
+from gate.evidence.record import Kind
+from gate.evidence.rulebook import Pattern, book, first_match, sign
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: Kind
+    rule: str
+    says: str
+    certain: bool = False  # A defect that no fault of the environment could explain.
+    local: bool = False  # A fault of this machine, and so not of a service that is being watched.
+
+    @classmethod
+    def of(cls, kind: Kind, rule: Pattern) -> "Cause":
+        return cls(kind, rule.name, rule.says, rule.certain, rule.local)
+
+
+class Log:
+    """One reading of a probe's output, which its kind, its fingerprint and its excerpt all rest on.
+
+    Failures, causes and complaints are each held by the index of their line.
+    """
+
+    def __init__(self, text: str, project: Path | None = None) -> None:
+        self.text = text
+        self.project = project
+        self._ownership = Ownership(text, project)
+        self._cause_of = cache(self._read_cause)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        return read(self.text)
+
+    @cached_property
+    def failures(self) -> dict[int, Failure]:
+        return find_failures(self.lines, self.project)
+
+    @cached_property
+    def causes(self) -> dict[int, Cause]:
+        return {index: cause for index in range(len(self.lines)) if (cause := self._cause_at(index))}
+
+    @cached_property
+    def complaints(self) -> frozenset[int]:
+        """The lines that speak of trouble, whether or not a rule knows its kind."""
+        complains = cache(sign("complaint").search)
+        spoken = (Role.STATEMENT, Role.LOGGED)
+        return frozenset(i for i, line in enumerate(self.lines) if line.role in spoken and complains(line.like))
+
+    def _cause_at(self, index: int) -> Cause | None:
+        line, failure = self.lines[index], self.failures.get(index)
+        if failure and not failure.rule.error:
+            return self._cause_of(failure.message) if failure.message else None
+        if failure:
+            cause = self._cause_of(line.like)
+            if cause and cause.kind is Kind.ENVIRONMENT and _may_blame_machine(cause, failure):
+                return cause
+            says = "A compiler or linter found an error"
+            return Cause(Kind.DEFECT, failure.rule.name, says, certain=not sign("aftermath").search(line.body))
+        return self._cause_of(line.like) if line.role in (Role.STATEMENT, Role.LOGGED) else None
+
+    def _read_cause(self, statement: str) -> Cause | None:
+        if missing := self._missing(statement):
+            return missing
+        defect = None if sign("aftermath").search(statement) else first_match(book("defect"), statement)
+        outside = outside_cause(statement)
+        if defect and (outside is None or (defect.certain and not _is_passed_on(statement))):
+            return Cause.of(Kind.DEFECT, defect)
+        return outside
+
+    def _missing(self, statement: str) -> Cause | None:
+        for rule in book("missing"):
+            if (found := rule.search(statement)) and not book("defect")[0].search(statement):
+                kind = self._ownership.verdict(rule, found[1])
+                why = {Kind.ENVIRONMENT: "is not installed", Kind.DEFECT: "is missing from the project"}
+                says = f"`{found[1]}` {why.get(kind, 'was not found')}"
+                return Cause(kind, f"missing-{rule.name}", says, certain=kind is Kind.DEFECT, local=True)
+        return None
+
+
+def outside_cause(statement: str) -> Cause | None:
+    rule = first_match(book("environment"), statement)
+    return Cause.of(Kind.ENVIRONMENT, rule) if rule else None
+
+
+def _may_blame_machine(cause: Cause, failure: Failure) -> bool:
+    """A compiler quotes the code, in which `ECONNREFUSED` or `MemoryError` is only a name."""
+    return cause.rule.startswith("missing-") or cause.rule in ("disk-full", "toolchain") or _is_passed_on(failure.message)
+
+
+def _is_passed_on(statement: str) -> bool:
+    """Whether an assertion only hands on a system's error, rather than comparing its wording."""
+    if not sign("expects-no-error").search(statement):
+        statement = sign("quotation").match[0].sub("", statement)
+    return bool(sign("system-error").search(statement))

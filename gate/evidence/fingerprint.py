@@ -1,0 +1,61 @@
+"""Names a failure so that a repeat of it has the same name, and a different failure has another."""
+
+import hashlib
+from collections.abc import Iterable
+
+from gate.evidence.causes import Log
+from gate.evidence.classify import Run, Verdict, standing_causes
+from gate.evidence.lines import Role, clip
+from gate.evidence.record import Kind
+from gate.evidence.rulebook import sign
+from gate.evidence.stable import stable_message
+
+_ID_WIDTH = 200
+# Output of no known form and with no word of complaint is told apart by this many of its last lines.
+_LAST_LINES = 20
+
+
+def identify(log: Log, run: Run, verdict: Verdict) -> tuple[tuple[str, ...], str]:
+    """The ids of the separate failures, and one fingerprint for them all."""
+    ids, details = _describe(log, run, verdict)
+    return tuple(sorted(set(map(_shortened, ids)))), _digest({*ids, *details})[:16]
+
+
+def _describe(log: Log, run: Run, verdict: Verdict) -> tuple[set[str], set[str]]:
+    # An outage is one failure, whichever tests it takes down and however its symptoms change.
+    if verdict.cause.kind is Kind.SERVICE:
+        return {"service down or unhealthy"}, {verdict.cause.rule, str(run.exit_code)}
+    if verdict.cause.kind is Kind.ENVIRONMENT:
+        return {f"environment: {verdict.cause.rule}"}, set()
+    named = {failure.id for failure in log.failures.values() if failure.id}
+    if run.timed_out:
+        return named | {"timed out"}, set()
+    errors = [index for index in standing_causes(log) if log.lines[index].role is Role.STATEMENT]
+    if not named:
+        return {_generic_id(log, run, errors)}, set()
+    # A test's message may hold random values, so only the type of its error counts.
+    types = (sign("error-type").search(log.lines[index].like) for index in errors if index not in log.failures)
+    messages = {failure.message for failure in log.failures.values() if failure.rule.error}
+    return named, {found[0] for found in types if found} | {stable_message(each, log.project) for each in messages}
+
+
+def _generic_id(log: Log, run: Run, errors: list[int]) -> str:
+    stated = [index for index, line in enumerate(log.lines) if line.role is Role.STATEMENT]
+    logged = [index for index, line in enumerate(log.lines) if line.role is not Role.BLANK]
+    defects = [index for index in errors if log.causes[index].kind is not Kind.ENVIRONMENT]
+    complaints = sorted(log.complaints.intersection(stated))
+    # A bare count, such as "2 errors", leaves it to the other lines to say what is wrong.
+    telling = [index for index in complaints if not sign("summary").search(log.lines[index].like)]
+    chosen = defects or telling or sorted({*log.complaints, *stated[-_LAST_LINES:]}) or logged[-1:]
+    texts = sorted({stable_message(body, log.project) for body in {log.lines[index].body for index in chosen}})
+    if not texts:
+        return f"exit {run.exit_code}: {stable_message(clip(run.command, _ID_WIDTH * 3), log.project)}".rstrip(": ")
+    return texts[0] if len(texts) == 1 else f"{texts[0][: _ID_WIDTH // 2]} (and more, {_digest(texts)[:8]})"
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _ID_WIDTH else f"{name[: _ID_WIDTH - 20]}... ({_digest([name])[:8]})"
+
+
+def _digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\n".join(sorted(parts)).encode(errors="replace")).hexdigest()

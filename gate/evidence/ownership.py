@@ -1,0 +1,84 @@
+"""Tells a missing part of the project, which an agent can repair, from a dependency or tool that is not installed."""
+
+import difflib
+import re
+from functools import cached_property
+from pathlib import Path
+
+from gate.evidence.record import Kind
+from gate.evidence.rulebook import Pattern, known_packages
+
+_INSTALLED = r"node_modules|site-packages|\.?venv/|vendor/|^/(?:usr|opt|bin|snap)/|/\.\w+/bin/"
+_SOURCE_FOLDERS = (".", "src", "lib", "app", "include", "test", "tests")
+_MANIFESTS = (
+    *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements/*.txt", "Pipfile"),
+    *("environment.y*ml", "uv.lock", "poetry.lock", "package.json", "*/package.json", "packages/*/package.json"),
+    *("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "Gemfile", "Gemfile.lock", "*.gemspec", "cpanfile"),
+)
+_MANIFEST_BYTES = 4_000_000
+
+
+class Ownership:
+    def __init__(self, log: str, project: Path | None) -> None:
+        self._log = log
+        self._project = project
+
+    def verdict(self, rule: Pattern, name: str) -> Kind:
+        """`defect` if the missing thing is the project's to supply, `environment` if it is the machine's."""
+        if re.search(_INSTALLED, name):
+            return Kind.ENVIRONMENT
+        if name.startswith((".", "/", "@/", "~", "#")):
+            return Kind.DEFECT
+        if rule.program:
+            # A path is a script of the project's, and programs are seldom named as shell functions are.
+            is_own = "/" in name or ("_" in name and not name.startswith(("pg_", "grpc_", "lsb_")))
+            return Kind.UNKNOWN if is_own else rule.usually
+        package = re.split(r"[./]", name.removeprefix("@"))[0].lower()
+        if package in self._own_names:
+            return Kind.DEFECT
+        if package in known_packages() or package.replace("_", "-") in self._declared:
+            return Kind.ENVIRONMENT
+        if self._declared or f'#include "{name}"' in self._log or package in self._folders_in_log:
+            return Kind.DEFECT
+        is_misspelt = difflib.get_close_matches(package, known_packages(), n=1, cutoff=0.85)
+        return Kind.DEFECT if is_misspelt else rule.usually
+
+    @cached_property
+    def _own_names(self) -> set[str]:
+        paths = [path for folder in _SOURCE_FOLDERS for path in self._glob(f"{folder}/*")]
+        # A `docker` folder or a `redis.conf` does not make the library of that name the project's own.
+        return {
+            path.stem.lower()
+            for path in paths
+            if path.stem.lower() not in known_packages() and (path.suffix in (".py", ".rb", ".h", ".pm", ""))
+        }
+
+    @cached_property
+    def _declared(self) -> set[str]:
+        """The words of the project's manifests, with each part of a name such as `python-dateutil`."""
+        text = "\n".join(_text(path) for pattern in _MANIFESTS for path in self._glob(pattern))
+        words = set(re.findall(r"[a-z\d-]+", text.lower().replace("_", "-")))
+        parts = {part for word in words for part in word.split("-")}
+        return words | parts | {word.removeprefix("py") for word in words}
+
+    @cached_property
+    def _folders_in_log(self) -> set[str]:
+        paths = re.findall(r"(?<![\w./-])[\w./-]+(?=:\d|\", line)", self._log)
+        own = [path for path in paths if not re.search(_INSTALLED, path)]
+        return {part.lower() for path in own for part in path.split("/")[:-1]}
+
+    def _glob(self, pattern: str) -> list[Path]:
+        try:
+            return list(self._project.glob(pattern)) if self._project else []
+        except OSError:
+            return []
+
+
+def _text(path: Path) -> str:
+    try:
+        if not path.is_file():  # Opening a named pipe would hang the tick.
+            return ""
+        with path.open(encoding="utf-8", errors="replace") as file:
+            return file.read(_MANIFEST_BYTES).replace("\0", "")
+    except OSError:
+        return ""
