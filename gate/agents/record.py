@@ -7,6 +7,25 @@ from pathlib import Path
 
 from gate.system.process import Leash
 
+PROBE = "gate probe"  # The one shell command that a CLI is allowed.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """The agent that a check may wake."""
+
+    use: str  # claude, codex, gemini, opencode, model or command.
+    label: str
+    credential: str  # In words, never a value.
+    reports_cost: bool = False
+    command: str = ""
+    model: str = ""
+    base_url: str = ""
+    key_env: str = ""
+    max_turns: int = 30
+    withhold: tuple[str, ...] = ()
+    passed: tuple[Path, ...] = ()  # Secret files that the owner lets it read.
+
 
 @dataclass(frozen=True)
 class Launch:

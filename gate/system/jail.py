@@ -2,7 +2,7 @@
 
 Mounts come first, because they take away only what is named. Landlock serves where user namespaces are
 refused, as in Docker and on Ubuntu 24.04. It can only allow, so nothing new can be made directly in a folder
-that has a confined path somewhere below it. Either way, the memory and environment of outside processes are closed.
+that has a confined path somewhere below it. Either way, outside processes' environments are closed.
 
 It runs with `python -I -S` and imports nothing of gate.
 """

@@ -1,4 +1,4 @@
-"""Has the operating system keep a command away from some paths, and leaves the rest of the machine as it is."""
+"""Has the operating system keep a command away from some paths, and leaves the rest as it is."""
 
 import os
 import sys

@@ -1,0 +1,70 @@
+"""What gate needs to know of a CLI."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from gate.agents.node import Node
+from gate.agents.record import Choice, Launch
+from gate.agents.transcript import Transcript
+
+Env = Mapping[str, str]
+
+
+class Login(NamedTuple):
+    """How a CLI would reach its model, as far as variables and files show."""
+
+    words: str | None  # None if no credential was found.
+    variables: Env
+    files: tuple[Path, ...] = ()  # Credential stores that must stay readable.
+    settings: Node = Node()  # The owner's own settings for the CLI, which it is told to ignore.
+    model: str = ""
+
+
+class Fence(NamedTuple):
+    hidden: tuple[Path, ...]
+    frozen: tuple[Path, ...]
+    spared: tuple[Path, ...]
+
+
+class Invocation(NamedTuple):
+    argv: Sequence[str]
+    env: Env
+    transcript: Transcript
+    confines_itself: bool = False
+
+
+class Cli(NamedTuple):
+    label: str
+    tested: str
+    log_in: str  # What a person does to log in.
+    find_login: Callable[[Env, Collection[str], str], Login]  # From variables, withheld names and a model.
+    invoke: Callable[[Choice, Launch, Login, Fence], Invocation]
+    reports_cost: bool = False
+    status: tuple[str, ...] = ()  # Arguments with which it tests its login, free of charge.
+    needs_login: bool = False  # Without one, it would pick a provider by itself.
+
+
+def cli(use: str) -> Cli:
+    found: Cli = import_module(f"gate.agents.{use}").CLI
+    return found
+
+
+def home(env: Env) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def pick(
+    source: Mapping[str, object], patterns: Collection[str], withhold: Collection[str]
+) -> dict[str, str]:
+    return {
+        name: str(value)
+        for name, value in source.items()
+        if value and name not in withhold and any(fnmatchcase(name, each) for each in patterns)
+    }
+
+
+def billed(variables: Env, *names: str) -> str | None:
+    return next((f"{name} (billed to the API)" for name in names if name in variables), None)

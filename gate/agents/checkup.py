@@ -1,0 +1,83 @@
+"""What `gate doctor` can learn of an agent without a paid call."""
+
+import re
+import shlex
+import tempfile
+from pathlib import Path
+
+from gate.agents.adapter import Env, cli
+from gate.agents.choose import installed
+from gate.agents.environment import ordinary
+from gate.agents.record import Choice
+from gate.errors import GateError
+from gate.system import process, sandbox
+
+Finding = tuple[bool | None, str]  # Good, bad, or only worth knowing.
+
+
+def examine(choice: Choice, env: Env) -> list[Finding]:
+    try:
+        if choice.use == "model":
+            return _model(choice, env)
+        return [*(_command if choice.use == "command" else _cli)(choice, env), _confinement(choice)]
+    except GateError as error:
+        return [(False, f"{choice.label}: {error}")]
+
+
+def _model(choice: Choice, env: Env) -> list[Finding]:
+    from gate.agents.model import credential
+
+    credential(choice, env)
+    return [(True, f"{choice.label} would use {choice.credential}. Its endpoint was not called.")]
+
+
+def _command(choice: Choice, env: Env) -> list[Finding]:
+    try:
+        program = next((word for word in shlex.split(choice.command) if "=" not in word), "")
+    except ValueError:
+        program = ""
+    findings: list[Finding] = [(None, f"{choice.label} would use {choice.credential}. It was not run.")]
+    # Only a plain name can be looked up: a relative path lies in the workspace, and the rest is shell.
+    if (
+        re.fullmatch(r"\w[\w.+-]*|/[\w./+-]+", program)
+        and _ask(["sh", "-c", f"command -v {program}"], env).code
+    ):
+        findings.insert(0, (False, f"{program} was not found on PATH. Install it, or correct the command."))
+    return findings
+
+
+def _cli(choice: Choice, env: Env) -> list[Finding]:
+    adapter, who = cli(choice.use), choice.label
+    if not (program := installed(choice.use, env)):
+        return [(False, f"{choice.use} was not found on PATH. Install it, or choose another --agent.")]
+    answer = _ask([program, "--version"], env)
+    findings: list[Finding]
+    if answer.code or not (version := re.search(r"(?m)^(?:[\w-]+ )?v?(\d+\.\d+\.\d+)", answer.output)):
+        findings = [(False, f"`{program} --version` gave no version. Install {who} again.")]
+    elif version[1] == adapter.tested:
+        findings = [(True, f"{who} {version[1]} is at {program}.")]
+    else:
+        findings = [(None, f"{who} {version[1]} is at {program}. gate is tested with {adapter.tested}.")]
+    login = adapter.find_login(env, choice.withhold, choice.model)
+    # A key is good to these commands whatever it holds, so they are asked only about a stored login.
+    stored = adapter.status and login.words and login.words.endswith("login")
+    if not login.words or (stored and _ask([program, *adapter.status], env, login.variables).code):
+        return [*findings, (False, f"{who} is not logged in. {adapter.log_in}")]
+    findings.append((True, f"{who} would use {login.words}. Only a run shows if the provider accepts it."))
+    if key := re.match(r"[A-Z_]+(?= \(billed)", login.words):
+        otherwise = adapter.find_login(env, (*choice.withhold, key[0]), choice.model).words
+        if otherwise:
+            findings.append((None, f"To use {otherwise} instead, give --withhold {key[0]}."))
+    return findings
+
+
+def _confinement(choice: Choice) -> Finding:
+    means = "Codex's own sandbox" if choice.use == "codex" else sandbox.enforcement()
+    if means:
+        return True, f"The agent is kept from your credentials and your checkout by {means}."
+    return None, "This system offers no sandbox, so the agent could read any file that you can."
+
+
+def _ask(argv: list[str], env: Env, credentials: Env = {}) -> process.Finished:
+    with tempfile.TemporaryDirectory() as folder:  # Away from any project's settings.
+        return process.run(argv, cwd=Path(folder), env={**ordinary(env), **credentials}, timeout=60)

@@ -1,0 +1,166 @@
+"""Codex. Its own sandbox cannot start inside Landlock or sandbox-exec, so it is handed the paths."""
+
+import json
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
+from gate.agents.node import Node, parse, read
+from gate.agents.outage import Outage
+from gate.agents.record import Choice, Launch
+from gate.agents.transcript import Lines, Transcript
+from gate.errors import GateError
+from gate.system import jail, sandbox
+
+OWN = ("CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE")
+# --ignore-user-config keeps out the owner's MCP servers and hooks. These settings say where prompts go.
+CARRIED = ("model_provider", "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store")
+LOCKED_DOWN = {
+    "approval_policy": "never",
+    "web_search": "disabled",
+    "agents.enabled": False,
+    "allow_login_shell": False,
+    "analytics.enabled": False,
+    "check_for_update_on_startup": False,
+    "default_permissions": "gate",
+    "shell_environment_policy.ignore_default_excludes": True,  # They would drop what --pass-env lets in.
+    **{f"features.{name}": False for name in ("hooks", "plugins", "apps", "unbounded_connection_retries")},
+}
+ACCESS = {jail.HIDDEN: "deny", jail.FROZEN: "read", jail.OPEN: "write"}
+
+
+def find_login(env: Env, withhold: Collection[str], model: str) -> Login:
+    folder = _folder(env)
+    config = _read_config(folder / "config.toml")
+    settings = {key: config[key].value for key in CARRIED if config[key]}
+    variables = pick(env, OWN, withhold)
+    name = config["model_provider"].text or "openai"
+    words = billed(variables, "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
+    if words and (url := env.get("OPENAI_BASE_URL")):
+        settings.setdefault("openai_base_url", url)
+    if provider := config["model_providers"][name]:
+        names = [provider["env_key"].text, *(each.text for each in provider["env_http_headers"])]
+        settings["model_providers"], secrets = _off_the_command_line(name, provider)
+        variables |= pick(env, names, withhold) | secrets
+    if name != "openai":
+        words = billed(variables, provider["env_key"].text) or f"the provider {name} in your Codex settings"
+    elif not words and (stored := parse(read(folder / "auth.json"))):
+        words = "your ChatGPT login" if stored["tokens"] else "the key that Codex holds (billed to the API)"
+    elif not words and config["cli_auth_credentials_store"].text in ("keyring", "auto"):
+        words = "the Codex login in your keyring"
+    return Login(words, variables, (), Node(settings), model or config["model"].text)
+
+
+def _folder(env: Env) -> Path:
+    return Path(env.get("CODEX_HOME") or home(env) / ".codex")
+
+
+def _read_config(path: Path) -> Node:
+    import tomllib
+
+    try:
+        config = Node(tomllib.loads(read(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise GateError(
+            f"cannot read {path}: {error}. Correct it, so that gate can tell your provider."
+        ) from None
+    return Node(config.table | config["profiles"][config["profile"].text].table)
+
+
+def _off_the_command_line(name: str, provider: Node) -> tuple[dict[str, object], dict[str, str]]:
+    """Any user can read a command line, so a provider's literal token and headers move into variables."""
+    table = dict(provider.table)
+    headers = Node(table.pop("http_headers", None))
+    moved = {header: f"GATE_CODEX_HEADER_{at}" for at, header in enumerate(headers.table)}
+    secrets = {variable: headers[header].text for header, variable in moved.items()}
+    if moved:
+        table["env_http_headers"] = provider["env_http_headers"].table | moved
+    if token := table.pop("experimental_bearer_token", None):
+        table["env_key"], secrets["GATE_CODEX_TOKEN"] = "GATE_CODEX_TOKEN", str(token)
+    return {name: table}, secrets
+
+
+def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invocation:
+    folder = _folder(launch.env)
+    # Codex runs helpers from its own folder, so only what is private in there can be hidden.
+    hidden = [path for path in fence.hidden if path != folder]
+    hidden += [folder / name for name in ("auth.json", "config.toml", "history.jsonl", "sessions")]
+    rules = sandbox.rules(hidden=hidden, frozen=fence.frozen, spared=fence.spared)
+    paths = {str(path): ACCESS[access] for access, path in rules}
+    paths[os.path.realpath(launch.scratch)] = "write"
+    paths[os.path.realpath(launch.root)] = "read" if launch.read_only else "write"
+    # With the network off, a test could not even bind a loopback port.
+    profile = {"extends": ":workspace", "filesystem": paths, "network": {"enabled": True}}
+    settings = LOCKED_DOWN | login.settings.table | {"permissions.gate": profile}
+    settings["shell_environment_policy.exclude"] = [
+        each for each in login.variables if each not in launch.grant
+    ]
+    argv = [
+        *("codex", "exec", "--json", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"),
+        *(word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")),
+        *((f"--model={login.model}",) if login.model else ()),
+        "-",
+    ]
+    return Invocation(argv, {}, Codex(choice, launch), confines_itself=True)
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(each)}" for key, each in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+class Codex(Transcript):
+    """Its output has no event for a model call, and no usage after a failure. Its session file has both."""
+
+    def __init__(self, choice: Choice, launch: Launch) -> None:
+        super().__init__(choice, launch)
+        self.thread, self.items, self.calls, self.total = "", 0, 0, 0
+        self.session: Path | None = None
+        self.recorded = Lines()
+
+    def take(self, event: Node) -> None:
+        item = event["item"]
+        match event["type"].text:
+            case "thread.started":
+                self.thread = re.sub(r"[^\w-]", "", event["thread_id"].text)
+            case "item.started" | "item.completed" if item["type"].text != "error":
+                self.items += event["type"].text == "item.started"
+                self.turns = self.calls or self.items or 1
+                if item["type"].text == "agent_message":
+                    self.summary = item["text"].text
+            case "turn.completed":
+                self.tokens = event["usage"].count("input_tokens", "output_tokens")
+            case "turn.failed":
+                self.error = event["error"]["message"].text or "its turn failed"
+                if "refresh token" in self.error:
+                    self.outage = Outage.LOGIN
+
+    def look_aside(self) -> None:
+        if self.thread and not self.session:
+            sessions = _folder(self.launch.env).glob(f"sessions/*/*/*/rollout-*{self.thread}.jsonl")
+            self.session = next(sessions, None)
+        for event in self.recorded.follow(self.session):
+            info = event["payload"]["info"]
+            if (total := info["total_token_usage"].count("input_tokens", "output_tokens")) > self.total:
+                last, self.total = info["last_token_usage"], total
+                cached = last.count("cached_input_tokens")
+                self.add_usage(
+                    fresh=last.count("input_tokens") - cached,
+                    cached=cached,
+                    written=last.count("output_tokens"),
+                )
+                self.calls += 1
+                self.turns, self.tokens = self.calls, total
+
+
+CLI = Cli(
+    label="Codex",
+    tested="0.177.4",
+    log_in="Run `codex login`, or set CODEX_API_KEY (Codex ignores OPENAI_API_KEY).",
+    find_login=find_login,
+    invoke=invoke,
+    status=("login", "status"),
+)

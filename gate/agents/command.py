@@ -1,0 +1,65 @@
+"""Any shell line as the agent. gate reads what it can: a result in Claude Code's JSON, or the last words."""
+
+import re
+
+from gate.agents.adapter import Invocation
+from gate.agents.claude import Claude
+from gate.agents.environment import ordinary
+from gate.agents.node import Node, parse
+from gate.agents.outage import Outage, closing_refusal, from_error
+from gate.agents.record import Choice, Launch
+from gate.checks.options import shell
+from gate.evidence.clean import plain
+from gate.system.process import Finished
+
+# A key that is passed in without its endpoint would send the prompt to the wrong provider.
+SETTINGS = (
+    "ANTHROPIC_* OPENAI_* GEMINI_* OLLAMA_* AIDER_* LITELLM_* GOOGLE_*_URL CLAUDE_CONFIG_DIR CODEX_HOME"
+)
+SETTINGS += " CLAUDE_CODE_USE_*"
+AIDER_BILL = r"(?m)^Tokens: .* sent, .* received\.(?:\sCost: \S+ message,\s+\$(\d{1,6}\.\d+)\s+session)?"
+
+
+def invoke(choice: Choice, launch: Launch) -> Invocation:
+    settings = {
+        name: value
+        for name, value in ordinary(launch.env, also=SETTINGS).items()
+        if not name.endswith("HEADERS")  # They carry tokens, under a name that does not say so.
+    }
+    return Invocation(shell(choice.command), settings, Command(choice, launch))
+
+
+class Command(Claude):
+    has_result = False
+
+    def take(self, event: Node) -> None:
+        marks = ("total_cost_usd", "is_error", "permission_denials")
+        if event["type"].text == "result" or any(key in event.table for key in marks):
+            self.has_result = True
+            self.take_result(event)
+        else:
+            super().take(event)
+
+    def close(self, ran: Finished) -> None:
+        text = plain(ran.output).strip()
+        if not self.has_result and (start := re.search(r"(?m)^[\[{]", text)):
+            whole = parse(text[start.start() :])  # Indented, or a list of events.
+            for event in whole if isinstance(whole.value, list) else [whole]:
+                self.take(event)
+        if not self.has_result:
+            self.summary = text
+        if not self.has_result and (bills := re.findall(AIDER_BILL, text)):
+            self.turns, self.cost = len(bills), float(bills[-1]) if bills[-1] else None
+        if self.error:
+            return
+        if refusal := closing_refusal(self.summary, prompt=self.launch.prompt):
+            self.error, self.outage, self.summary = refusal, from_error(refusal), ""
+        elif (
+            ran.code in (126, 127)
+            and text.count("\n") < 3
+            and re.search(r"(?i)not found|no such|denied", text)
+        ):
+            self.outage = Outage.SETUP
+
+    def fallback(self) -> Outage | None:
+        return None  # A script that fails in silence may well have paid for something first.

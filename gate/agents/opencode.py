@@ -1,0 +1,134 @@
+"""opencode, version 1. Left alone it would fall back to its own hosted model, so it is given one provider."""
+
+import json
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
+from gate.agents.environment import AWS, GOOGLE_CLOUD, cloud_files
+from gate.agents.node import Node, parse, parse_settings, read
+from gate.agents.outage import Outage
+from gate.agents.record import PROBE, Choice, Launch
+from gate.agents.transcript import Transcript
+
+# Most providers take NAME_API_KEY. These do not.
+KEYS = {
+    "google": ("GOOGLE_GENERATIVE_AI_API_KEY", "GEMINI_API_KEY"),
+    "amazon-bedrock": ("AWS_BEARER_TOKEN_BEDROCK", "AWS_ACCESS_KEY_ID", "AWS_PROFILE", *AWS),
+    "google-vertex": ("GOOGLE_CLOUD_PROJECT", "VERTEX_LOCATION", *GOOGLE_CLOUD),
+    "azure": ("AZURE_API_KEY", "AZURE_RESOURCE_NAME"),
+    "github-copilot": ("GITHUB_TOKEN",),
+    "huggingface": ("HF_TOKEN",),
+}
+KNOWN_BY_KEY = ("anthropic", "openai", "google", "openrouter")
+QUIET = ("PROJECT_CONFIG", "AUTOUPDATE", "LSP_DOWNLOAD", "CLAUDE_CODE")
+
+
+def find_login(env: Env, withhold: Collection[str], model: str) -> Login:
+    folder = Path(env.get("XDG_CONFIG_HOME") or home(env) / ".config", "opencode")
+    data = Path(env.get("XDG_DATA_HOME") or home(env) / ".local/share", "opencode")
+    texts = [read(folder / name) for name in ("config.json", "opencode.json", "opencode.jsonc")]
+    texts += [read(Path(env.get("OPENCODE_CONFIG", ""))), env.get("OPENCODE_CONFIG_CONTENT", "")]
+    configs = [parse_settings(text) for text in reversed(texts)]
+    stored = parse(read(data / "auth.json"))
+    model = model or next((each["model"].text for each in configs if each["model"]), "") or _last_used(env)
+    ready = list(stored.table) or [name for name in KNOWN_BY_KEY if pick(env, _keys(name), withhold)]
+    if "/" in model:
+        name = model.partition("/")[0]
+    elif len(ready) == 1:
+        name, model = ready[0], model and f"{ready[0]}/{model}"
+    else:
+        return Login(None, {})
+    provider = next((each["provider"][name] for each in configs if each["provider"][name]), Node({}))
+    keys = [*re.findall(r"\{env:(\w+)\}", json.dumps(provider.value)), *_keys(name)]
+    variables = pick(env, [*keys, f"{_stem(name)}_BASE_URL"], withhold)
+    words = f"your opencode login for {name}" if stored[name] else billed(variables, *keys)
+    words = words or (
+        f"the provider {name} in your opencode settings" if provider or name == "opencode" else None
+    )
+    return Login(words, variables, (data, *cloud_files(variables, env)), Node({name: provider.value}), model)
+
+
+def _stem(provider: str) -> str:
+    return re.sub(r"\W", "_", provider.upper())
+
+
+def _keys(provider: str) -> tuple[str, ...]:
+    return KEYS.get(provider, (f"{_stem(provider)}_API_KEY",))
+
+
+def _last_used(env: Env) -> str:
+    state = Path(env.get("XDG_STATE_HOME") or home(env) / ".local/state", "opencode/model.json")
+    recent = (f"{each['providerID'].text}/{each['modelID'].text}" for each in parse(read(state))["recent"])
+    return next(recent, "")
+
+
+def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invocation:
+    # The last rule that matches wins, so each "*" comes before its exceptions.
+    permission = {
+        "*": "deny",
+        "glob": "allow",
+        "grep": "allow",
+        "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny"},
+        "edit": "deny" if launch.read_only else {"*": "allow", ".git/*": "deny"},
+        "bash": {"*": "deny", PROBE: "allow", f"{PROBE} 2>&1": "allow"},
+    }
+    config = {
+        "provider": {name: each for name, each in login.settings.table.items() if each},
+        "enabled_providers": list(login.settings.table),
+        "permission": permission,
+        "share": "disabled",
+        "snapshot": False,
+        "lsp": False,
+        "formatter": False,
+        "agent": {"gate": {"mode": "primary", "steps": choice.max_turns}},
+    }
+    env = {
+        "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+        "XDG_CONFIG_HOME": str(launch.scratch / "opencode"),  # Away from the owner's MCP servers.
+        "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": str(int((launch.timeout or 86_400) * 1000)),
+        **{f"OPENCODE_DISABLE_{name}": "1" for name in QUIET},
+    }
+    argv = [
+        *("opencode", "run", "--format", "json", "--pure", "--dir", str(launch.folder)),
+        *("--agent", "gate", "--title", "gate"),
+        *((f"--model={login.model}",) if login.model else ()),
+    ]
+    return Invocation(argv, env, Opencode(choice, launch))
+
+
+class Opencode(Transcript):
+    def take(self, event: Node) -> None:
+        part, error = event["part"], event["error"]
+        match event["type"].text:
+            case "step_start":
+                self.turns += 1
+            case "text":
+                self.summary = part["text"].text
+            case "tool_use" if re.match(r"The user (rejected|has specified)", part["state"]["error"].text):
+                self.denied.add(part["tool"].text or "a tool")
+            case "step_finish":
+                used = part["tokens"]
+                self.add_usage(
+                    fresh=used.count("input") + used["cache"].count("write"),
+                    cached=used["cache"].count("read"),
+                    written=used.count("output", "reasoning"),
+                )
+                if cost := part["cost"].amount:  # It says 0 for a model whose price it does not know.
+                    self.cost = (self.cost or 0) + cost
+            case "error":
+                self.error = error["data"]["message"].text or error["name"].text or "an error"
+                self.status = error["data"].count("statusCode")
+                if error["name"].text == "ProviderAuthError":
+                    self.outage = Outage.LOGIN
+
+
+CLI = Cli(
+    label="opencode",
+    tested="1.19.5",
+    log_in="Run `opencode auth login`, and name a model with --model PROVIDER/MODEL.",
+    find_login=find_login,
+    invoke=invoke,
+    needs_login=True,
+)

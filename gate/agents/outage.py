@@ -1,0 +1,70 @@
+"""Tells a provider's refusal from an agent's own words, and says what to do about it."""
+
+import re
+from enum import Enum
+
+
+class Outage(Enum):
+    """In order of precedence: a spent quota often comes as a 429."""
+
+    QUOTA = "is out of quota or credit", "Add credit, or wait for the quota to reset."
+    LOGIN = "is not logged in", "Log in again or set a valid key, then run `gate doctor`."
+    RATE = "is rate-limited", "gate will try again later."
+    DOWN = "cannot reach its model", "gate will try again later."
+    SETUP = "could not start", "Run `gate doctor` to test the set-up."
+
+
+_PHRASES = {
+    Outage.QUOTA: (
+        r"insufficient[_ ](quota|credits?|balance|funds)|credit balance|payment required|billing_error"
+        r"|quota (\w+ ){0,2}(exceeded|exhausted|reached|spent|used up)|out of (quota|credits?|extra usage)"
+        r"|(exceeded|exhausted|hit|reached) your (\w+ ){0,2}(quota|limit|capacity)"
+        r"|(usage|spend(ing)?|session|hour|daily|weekly|monthly) limit (\w+ ){0,2}(reached|exceeded)"
+    ),
+    Outage.LOGIN: (
+        r"not (logged in|authenticated)|please (run )?/?log ?in|failed to authenticate|\bunauthori[sz]ed\b"
+        r"|authentication[_ ]?(error|failed|required)|(invalid|incorrect|missing|no)[_ ](x-)?api[-_ ]key"
+        r"|api key (is )?(missing|invalid|not (valid|set|found))|oauth token (has )?(expired|been revoked)"
+        r"|(error|status|http|code)\W{0,3}401\b|^401\b"
+    ),
+    Outage.RATE: (
+        r"rate[-_ ]?limit(_?error|[_ ](\w+ ){0,2}(exceeded|reached|hit)|ed\b)|too many requests"
+        r"|resource[_ ]exhausted|(error|status|http|code)\W{0,3}429\b|^429\b|^error\W+rate[-_ ]limit\W*$"
+    ),
+    Outage.DOWN: (
+        r"overloaded_error|\b529\b.{0,30}overloaded|^(error\W+)?overloaded\W*$|experiencing high demand"
+        r"|api error\W{0,3}(5\d\d\b|connection|request timed out|unable to connect)"
+        r"|litellm\.(APIConnection|InternalServer|ServiceUnavailable)Error"
+    ),
+}
+# A provider's error does not speak of itself, of code or of tests.
+_NARRATIVE = (
+    r"\b(I|we|my)\b(?!.re currently)"
+    r"|\b(fix|repair|patch|chang|edit|tri|look|investigat|handl|mock)(e?[sd]|ing)?\b"
+    r"|\b(added|updated|could not (find|reproduce)|tests?|assert\w*|expect(s|ed)|returns|raises|throws|bug)\b"
+    r"|(?<![/\w])[\w-]+\.(py|[cm]?[jt]sx?|go|rs|rb|java|php|cs|sh)\b"
+)
+
+
+def from_error(message: str, status: int = 0) -> Outage | None:
+    """For text that is known to be an error from a model's API."""
+    named = next((kind for kind, words in _PHRASES.items() if re.search(words, message, re.IGNORECASE)), None)
+    by_status = {401: Outage.LOGIN, 403: Outage.LOGIN, 402: Outage.QUOTA, 429: Outage.RATE}.get(status)
+    unreachable = r"connection (failed|error|refused)|(cannot|unable to) connect|fetch failed|status 5\d\d"
+    down = status >= 500 or re.search(unreachable, message, re.IGNORECASE)
+    return named if named is Outage.QUOTA else by_status or named or (Outage.DOWN if down else None)
+
+
+def closing_refusal(output: str, *, prompt: str) -> str:
+    """The line with which a provider turned a script away, if its output ends that way.
+
+    An attempt is given back on the strength of this, so a line does not count if it repeats the evidence,
+    or if it or anything after it tells of work.
+    """
+    lines = [line.strip()[:1000] for line in output[-8000:].splitlines() if line.strip()]
+    for line in reversed(lines[-8:]):
+        if re.search(_NARRATIVE, line, re.IGNORECASE):
+            break
+        if line not in prompt and any(re.search(words, line, re.IGNORECASE) for words in _PHRASES.values()):
+            return line
+    return ""

@@ -1,0 +1,108 @@
+"""Picks the source that a failure points to, for a model that cannot look for itself."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path, PurePath
+
+from gate.agents.record import Launch
+from gate.system.envfiles import is_env_file
+
+BUDGET = 12_000  # Characters, over all files.
+MOST_SHOWN, MOST_LISTED, LARGEST = 6, 50_000, 500_000
+NOT_OURS = {"node_modules", "site-packages", "__pycache__", "vendor", "target", "dist", "build", "venv"}
+SOURCE = r"\.(py|pyi|[cm]?[jt]sx?|vue|svelte|go|rs|rb|java|kt|scala|swift|php|cs|c|h|cc|cpp|hpp|sh|exs?|lua)"
+MENTION = r"(?<![\w./@+-])([\w./@+-]{1,300}\.\w{1,8})\b(?:(?::|\(|\", line )(\d{1,7}))?"
+IMPORT = r"(?m)^[ \t]*(?:import|from|use|mod|pub (?:use|mod)|#include|source|\.) .*|^.*(?:\brequire|\bfrom ['\"]).*"
+DEFINITION = r"\b(?:def|class|func|fn|function|const|struct|impl)\s+(?:\([^()]*\)\s*)?(\w+)"
+
+
+def select(launch: Launch, redact: Callable[[str], str]) -> dict[Path, str]:
+    """Redacted text by file: first those that the prompt names, then those that they import or test."""
+    by_stem: dict[str, list[Path]] = defaultdict(list)
+    for path in islice(_files(launch), MOST_LISTED):
+        by_stem[path.parent.name if path.stem in ("__init__", "index", "mod") else path.stem].append(path)
+    marked = _mentioned(f"{launch.excerpt}\n{launch.prompt}", by_stem, launch.folder)
+    texts = {path: text for path in islice(marked, MOST_SHOWN) if (text := _read(path))}
+    for _ in range(2):  # A test imports a package, which imports the module at fault.
+        for path in [each for known, text in texts.items() for each in _related(known, text, by_stem)]:
+            if len(texts) < MOST_SHOWN and path not in texts and (text := _read(path)):
+                texts[path] = text
+    names, shown, left = set(re.findall(r"\w{3,}", launch.excerpt)), {}, BUDGET
+    for at, path in enumerate(sorted(texts, key=lambda path: len(texts[path]))):
+        shown[path] = _window(redact(texts[path]), marked.get(path, []), names, left // (len(texts) - at))
+        left -= len(shown[path])
+    return {path: shown[path] for path in texts}
+
+
+def _files(launch: Launch) -> Iterator[Path]:
+    """This runs unconfined, so it follows no link and leaves out what the sandbox would hide."""
+    hidden = set(launch.hidden)
+    for top, folders, names in os.walk(launch.root):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name[0] != "." and name not in NOT_OURS and Path(top, name) not in hidden
+        )
+        paths = (Path(top, name) for name in sorted(names) if name[0] != "." and not is_env_file(name))
+        yield from (path for path in paths if path not in hidden)
+
+
+def _mentioned(text: str, by_stem: dict[str, list[Path]], folder: Path) -> dict[Path, list[int]]:
+    """A log may name a file from another checkout or another folder, so paths are matched from their ends."""
+    by_name = defaultdict(list)
+    for path in (path for paths in by_stem.values() for path in paths):
+        by_name[path.name].append(path)
+    marked: dict[Path, list[int]] = {}
+    for name, line in re.findall(MENTION, text):
+        parts = PurePath(name).parts
+        if NOT_OURS.isdisjoint(parts[-4:]) and (alike := by_name[parts[-1]]):
+            best = max(
+                alike, key=lambda path: (_common(path.parts[::-1], parts[::-1]), path == folder / name)
+            )
+            marked.setdefault(best, []).extend([int(line)] if line else [])
+    return marked
+
+
+def _related(path: Path, text: str, by_stem: dict[str, list[Path]]) -> Iterator[Path]:
+    tested = re.sub(r"^test_|[_.](test|spec)$|Tests?$", "", path.stem)
+    short = "\n".join(line for line in text.splitlines() if len(line) < 300)
+    for stem in dict.fromkeys([tested, *re.findall(r"[\w-]+", "\n".join(re.findall(IMPORT, short)))]):
+        if alike := [each for each in by_stem.get(stem, ()) if re.fullmatch(SOURCE, each.suffix)]:
+            yield max(alike, key=lambda each: _common(each.parts, path.parts))
+
+
+def _common(one: tuple[str, ...], other: tuple[str, ...]) -> int:
+    return len(os.path.commonprefix([one, other]))
+
+
+def _read(path: Path) -> str:
+    try:
+        plain = path.is_file() and not path.is_symlink() and path.stat().st_size <= LARGEST
+        text = path.read_text(encoding="utf-8-sig") if plain else ""
+    except (OSError, UnicodeDecodeError):
+        return ""
+    return "" if "\0" in text else text
+
+
+def _window(text: str, marks: list[int], names: set[str], room: int) -> str:
+    """The lines nearest to those that the failure names, or to the definitions of names in it."""
+    if len(text) <= room:
+        return text
+    lines = text.split("\n")
+    defined = (at + 6 for at, line in enumerate(lines) if names & set(re.findall(DEFINITION, line[:300])))
+    centres = [*(mark - 1 for mark in marks), *defined][:8] or [0]
+    kept = set()
+    for at in sorted(range(len(lines)), key=lambda at: min(abs(at - each) for each in centres)):
+        if len(lines[at]) < room:
+            kept.add(at)
+            room -= len(lines[at]) + 1
+        elif len(lines[at]) < 300:
+            break
+    return "\n".join(
+        line if at in kept else "[...]"
+        for at, line in enumerate(lines)
+        if at in kept or at - 1 in kept or not at
+    )

@@ -1,0 +1,137 @@
+"""Follows an agent's output as it arrives, and turns it into a reply."""
+
+from pathlib import Path
+
+from gate.agents.node import Node, parse
+from gate.agents.outage import Outage, from_error
+from gate.agents.record import Choice, Ending, Launch, Reply
+from gate.system.process import Finished
+
+LONGEST_LINE = 2 << 20
+LONGEST_SUMMARY = 16_000
+# Dollars for a million tokens, set high. They only decide when to stop an agent that names no price.
+FRESH, CACHED, WRITTEN = 5.0, 0.5, 25.0
+
+
+class Lines:
+    """Cuts a stream into JSON lines, and passes over any line too long to hold."""
+
+    def __init__(self) -> None:
+        self._rest = b""
+        self._offset = 0
+
+    def feed(self, chunk: bytes) -> list[Node]:
+        *lines, rest = (self._rest + chunk).split(b"\n")
+        self._rest = rest if len(rest) <= LONGEST_LINE else b"?"
+        return [parse(line) for line in lines if line.startswith(b"{")]
+
+    def follow(self, path: Path | None) -> list[Node]:
+        """What a file has gained since the last call."""
+        if path is None:
+            return []
+        try:
+            with path.open("rb") as file:
+                file.seek(self._offset)
+                chunk = file.read(8 * LONGEST_LINE)
+        except OSError:
+            return []
+        self._offset += len(chunk)
+        return self.feed(chunk)
+
+
+class Transcript:
+    """Each adapter fills in these fields from its own events. What they add up to is decided here."""
+
+    def __init__(self, choice: Choice, launch: Launch) -> None:
+        self.choice, self.launch = choice, launch
+        self.summary = ""
+        self.cost: float | None = None
+        self.tokens: int | None = None
+        self.estimate = 0.0
+        self.turns = 0  # Answers that the model is known to have given.
+        self.denied: set[str] = set()
+        self.limit = ""  # The limit that ended the run.
+        self.error, self.status = "", 0
+        self.outage: Outage | None = None
+        self._lines = Lines()
+
+    def take(self, event: Node) -> None:
+        raise NotImplementedError
+
+    def look_aside(self) -> None:
+        """Reads whatever the CLI records outside its output."""
+
+    def close(self, ran: Finished) -> None:
+        """Draws on the exit code and the plain text, once the events are in."""
+
+    def feed(self, chunk: bytes) -> bool:
+        for event in self._lines.feed(chunk):
+            self.take(event)
+        return False
+
+    def overrun(self) -> str:
+        """The limit that the agent has passed, if any."""
+        self.look_aside()
+        if self.turns > self.choice.max_turns:
+            self.limit = self.turn_limit
+        elif (self.cost or self.estimate) > self.launch.max_cost:
+            self.limit = self.spend_limit
+        return self.limit
+
+    def add_usage(self, *, fresh: int, cached: int, written: int) -> None:
+        self.tokens = (self.tokens or 0) + fresh + cached + written
+        self.estimate += (max(fresh, 0) * FRESH + cached * CACHED + written * WRITTEN) / 1e6
+
+    @property
+    def turn_limit(self) -> str:
+        return f"its limit of {self.choice.max_turns} turns. To allow more, raise max_turns in agents.yaml"
+
+    @property
+    def spend_limit(self) -> str:
+        return f"its limit of ${self.launch.max_cost:.2f}. To allow more, raise cost_per_run in agents.yaml"
+
+    def reply(self, ran: Finished | None) -> Reply:
+        """`ran` is None if gate stopped the agent at a limit."""
+        self.feed(b"\n")
+        self.look_aside()
+        if ran:
+            self.close(ran)
+        ending, cause = self._ending(ran)
+        return Reply(ending, _shortened(self.summary.strip()), cause, self.cost, self.tokens)
+
+    def _ending(self, ran: Finished | None) -> tuple[Ending, str]:
+        who = self.choice.label
+        if ran and ran.timed_out:
+            limit = f"{self.launch.timeout:g} seconds"
+            return Ending.TIMEOUT, f"{who} timed out after {limit}. To allow more, raise --agent-timeout."
+        if not ran or self.limit:
+            return Ending.LIMIT, f"{who} stopped at {self.limit}."
+        if self.error or ran.code:
+            return self._failure(ran)
+        if self.denied and not (self.launch.read_only and self.summary):
+            tools = ", ".join(sorted(self.denied)[:8])
+            return Ending.DENIED, f"{who} was denied permission to use {tools}. Check what it is allowed."
+        return Ending.FINISHED, ""
+
+    def _failure(self, ran: Finished) -> tuple[Ending, str]:
+        words = [line for line in ran.output.splitlines()[-20:] if line.strip() and line[0] != "{"]
+        said = " ".join(_shortened(self.error or "\n".join(words[-3:]), 600).split()).rstrip(".")
+        said = said or f"it exited with code {ran.code}"
+        outage = self.outage or from_error(self.error, self.status) or self.fallback()
+        if not outage:
+            return Ending.CRASHED, f"{self.choice.label} failed: {said}."
+        # Work with no known bill must count as an attempt, or it could be bought again without end.
+        ending = Ending.CRASHED if self.turns and not (self.cost or self.tokens) else Ending.UNAVAILABLE
+        problem, advice = outage.value
+        return ending, f"{self.choice.label} {problem}: {said}. {advice}"
+
+    def fallback(self) -> Outage | None:
+        """What an unexplained failure means. A CLI that gave up before any answer is wrongly set up."""
+        return None if self.turns or self.cost or self.tokens else Outage.SETUP
+
+
+def _shortened(text: str, most: int = LONGEST_SUMMARY) -> str:
+    """Drops whole lines only. The text is not yet redacted, and half a secret would not be recognised."""
+    while len(text) > most and (cut := text.find("\n", max(len(text) - most - 1, 0))) >= 0:
+        text = text[cut + 1 :]
+    return text if len(text) <= LONGEST_SUMMARY else "(a line too long to show)"
