@@ -1,0 +1,194 @@
+"""Finds the secret values of a check's environment: whole, encoded, wrapped or cut short."""
+
+import binascii
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import compress, count
+from os.path import commonprefix
+
+from gate.evidence.redact import looks
+from gate.evidence.redact.text import Span, Text, scan
+
+# Any run of this many characters of a secret gives it away.
+_WINDOW = 8
+_SHORTEST = 4
+# What a development stack ships with. Masking these would hide ordinary words and no secret.
+_DEFAULTS = (
+    "admin changeme default dummy example guest mysql password postgres redis root secret test testing user"
+)
+
+
+class Known:
+    """An index of secrets whose search time does not grow with their encodings."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        defaults = _DEFAULTS.split()
+        self._secrets = [
+            s for s in dict.fromkeys(secrets) if len(s) >= _SHORTEST and s.lower() not in defaults
+        ]
+
+    def find(self, text: Text) -> Iterator[Span]:
+        if not self._secrets:
+            return
+        for secret in self._secrets:
+            yield from whole(text, secret)
+            yield from _wrapped(text, secret)
+        yield from self._runs(text)
+        yield from self._stubs(text)
+
+    @cached_property
+    def _forms(self) -> dict[str, tuple[str, int]]:
+        """Each way to write a secret, with the secret and the shortest run of it that means anything."""
+        return {form: (secret, least) for secret in self._secrets for form, least in _encodings(secret)}
+
+    @cached_property
+    def _windows(self) -> dict[str, str]:
+        return {
+            form[start : start + _WINDOW]: form
+            for form in reversed(self._forms)
+            for start in range(len(form) - _WINDOW + 1)
+        }
+
+    @cached_property
+    def _quads(self) -> set[int]:
+        data = "\0".join(self._forms).encode("ascii", "replace")
+        return {quad for shift in range(4) for quad in _as_quads(data[shift:])}
+
+    def _runs(self, text: Text) -> Iterator[Span]:
+        """Any eight characters hold four that start at a multiple of four, so only those are looked up."""
+        raw, done = text.raw, 0
+        for position in compress(count(0, 4), map(self._quads.__contains__, _as_quads(text.ascii))):
+            for start in range(max(done, position - 4), position + 1):
+                if form := self._windows.get(raw[start : start + _WINDOW]):
+                    done = start + 1
+                    while raw[done : done + _WINDOW] in self._windows:
+                        done += 1
+                    yield from self._judged(raw, start, done - 1 + _WINDOW, form)
+                    break
+
+    def _judged(self, raw: str, start: int, end: int, form: str) -> Iterator[Span]:
+        run = raw[start:end]
+        secret, least = self._forms.get(run) or self._forms[form]
+        if run in self._forms:
+            yield Span(start, end, "secret", secret)
+        elif raw.startswith(("...", "…"), end) or raw.endswith(("...", "…"), 0, start):
+            yield Span(start, end, "secret", secret)
+        elif len(run) >= least and (len(run) >= 3 * _WINDOW or not looks.is_wordy(run.strip("!#$%&*+?@^~"))):
+            # It may be a different secret that shares a part, so it gets a placeholder of its own.
+            yield Span(start, end, "secret")
+
+    def _stubs(self, text: Text) -> Iterator[Span]:
+        """The few characters that a test runner leaves on either side of its `...`."""
+        raw = text.raw
+        for dots in ("...", "…"):
+            for found in scan(raw, dots, r"\.*+"):
+                start, end = found.span()
+                for size in range(_WINDOW - 1, _SHORTEST - 1, -1):
+                    if secret := self._heads.get(raw[max(0, start - size) : start]):
+                        yield Span(max(0, start - size), start, "secret", secret)
+                    if secret := self._tails.get(raw[end : end + size]):
+                        yield Span(end, min(len(raw), end + size), "secret", secret)
+
+    @cached_property
+    def _heads(self) -> dict[str, str]:
+        return {s[:n]: s for s in self._secrets for n in range(_SHORTEST, _WINDOW) if not looks.is_wordy(s)}
+
+    @cached_property
+    def _tails(self) -> dict[str, str]:
+        return {s[-n:]: s for s in self._secrets for n in range(_SHORTEST, _WINDOW) if not looks.is_wordy(s)}
+
+
+def whole(text: Text, secret: str) -> Iterator[Span]:
+    """Each place where the secret stands in full. A short word or number must stand alone."""
+    raw, anywhere = text.raw, len(secret) >= _WINDOW or not (secret.isalpha() or secret.isdigit())
+    for start in _places(raw, secret):
+        end = start + len(secret)
+        if anywhere or not (raw[start - 1 : start].isalnum() or raw[end : end + 1].isalnum()):
+            yield Span(start, end, "secret", secret)
+
+
+def _wrapped(text: Text, secret: str) -> Iterator[Span]:
+    """A secret broken over two lines has one half intact, and the rest just across the break."""
+    raw, half = text.raw, len(secret) // 2
+    if not _WINDOW <= len(secret) <= 512:
+        return
+    for start in _places(raw, secret[:half]):
+        end = start + len(commonprefix([secret, raw[start : start + len(secret)]]))
+        rest, newline = secret[end - start :], raw.find("\n", end, end + 4)
+        if rest and newline >= 0 and (found := raw.find(rest, newline, newline + 48 + len(rest))) >= 0:
+            yield from (Span(start, end, "secret", secret), Span(found, found + len(rest), "secret", secret))
+    for middle in _places(raw, secret[half:]):
+        end = middle + len(secret) - half
+        start = end - len(commonprefix([secret[::-1], raw[max(0, end - len(secret)) : end][::-1]]))
+        rest, newline = secret[: len(secret) - (end - start)], raw.rfind("\n", max(0, start - 48), start)
+        if (
+            rest
+            and newline >= 0
+            and (found := raw.rfind(rest, max(0, newline - 4 - len(rest)), newline)) >= 0
+        ):
+            yield from (Span(found, found + len(rest), "secret", secret), Span(start, end, "secret", secret))
+
+
+def _places(raw: str, part: str) -> Iterator[int]:
+    start = raw.find(part)
+    while start >= 0:
+        yield start
+        start = raw.find(part, start + len(part))
+
+
+def _as_quads(data: bytes) -> memoryview:
+    return memoryview(data)[: len(data) // 4 * 4].cast("I")
+
+
+def _encodings(secret: str) -> Iterator[tuple[str, int]]:
+    data = secret.encode()
+    for form in _escaped(secret):
+        yield form, _WINDOW
+    yield _base64(data), _WINDOW
+    for shift, skip in enumerate((0, 2, 3)):
+        # Inside a longer message, the characters at either end also depend on the secret's neighbours.
+        inner = _base64(bytes(shift) + data)[skip : (shift + len(data)) * 4 // 3]
+        yield inner, _WINDOW + 2
+        yield inner.replace("+", "-").replace("/", "_"), _WINDOW + 2
+        yield inner.replace("+", "%2B").replace("/", "%2F"), _WINDOW + 2
+    yield data.hex(), 2 * _WINDOW
+    yield data.hex().upper(), 2 * _WINDOW
+    # How Node, Go and Rust print bytes. The start is enough to spot, and these forms are long.
+    yield data[:64].hex(" "), 3 * _WINDOW
+    yield " ".join(map(str, data[:64])), 4 * _WINDOW
+    yield ", ".join(map(str, data[:64])), 4 * _WINDOW
+
+
+def _escaped(secret: str) -> list[str]:
+    forms = [secret, secret.lower(), secret.upper()] if looks.is_hex(secret) else [secret]
+    if secret.isascii() and secret.replace("-", "").replace("_", "").isalnum():
+        return forms
+    import html
+    import json
+    from urllib.parse import quote, quote_plus, unquote
+
+    in_json, in_url = json.dumps(secret)[1:-1], quote(secret, safe="")
+    return [
+        *forms,
+        *(
+            in_url,
+            quote(in_url),
+            quote(secret),
+            quote_plus(secret),
+            quote(secret, safe="!*'()"),
+            unquote(secret),
+        ),
+        *(in_json, json.dumps(in_json)[1:-1], in_json.replace("/", r"\/")),
+        in_json.replace("&", r"\u0026").replace("<", r"\u003c").replace(">", r"\u003e"),
+        *(repr(secret)[1:-1], repr(secret.encode())[2:-1]),
+        *(html.escape(secret), html.escape(secret).replace("&#x27;", "&#39;")),
+        *(secret.replace("'", escape) for escape in ("'\\''", "'\"'\"'", "''", "\\'")),
+        *(
+            "".join(f"\\{c}" if c in special else c for c in secret)
+            for special in ('"$`\\', " !\"$&'()*,;<>?[\\]^`{|}")
+        ),
+    ]
+
+
+def _base64(data: bytes) -> str:
+    return binascii.b2a_base64(data, newline=False).decode()

@@ -1,0 +1,104 @@
+"""What a value looks like: generated, written by a person, or not a value at all."""
+
+from functools import cache
+from itertools import pairwise
+
+from gate.evidence.redact.text import DIGITS, regex
+
+# Each letter, then those that commonly follow it in the names and comments of Python's standard library.
+# Four in five neighbours in an identifier are such a pair, and one in eight in a generated token.
+_FOLLOWERS = (
+    "abcdgiklmnprstuvy baeijlosuy cacehiklorstu dadeilorsu eacdefglmnpqrstvwxy faefiloru geilnrsu haeio "
+    "iabcdefglmnoprstvxz jaeosu keis ladefilostuy mabeimopsu nacdefgiklnostuv obcdfgiklmnoprstuvw "
+    "paeiloprstuy qu racdegikmnorstuy sacehilopstuy tacdehilmoprstuy uabcefilmnprst vaeio waehior xcpt "
+    "ypst ze"
+)
+_NATURAL_SHARE = 0.45
+_ROOTS = ("src", "srv", "tmp", "usr", "mnt", "nix", "pkg", "sys", "www", "ssh", "aws", "github")
+
+# Words that stand where a value would in messages, type annotations and source code.
+_FILLER = """
+a absent an and any are as at auto await bad be bearer blank bool boolean bytes can cannot can't changed char
+could default defined did disabled do does else empty enabled enter err error errors expected expired fail
+failed false field filtered for found from function given has have hidden if ignored in include incorrect
+int integer invalid is it lambda length masked may mismatch missing must n/a nan needs never new nil no none
+not null number object of off ok omit on only option optional or passed please present provided read
+redacted rejected removed required reset return same-origin see self set should skipped str string success
+text that the this to too true type unable undefined unknown unset updated use used using valid value var
+varchar void was weak will with wrong yes you your
+"""
+
+
+def is_random(value: str) -> bool:
+    """Whether the letters follow no language. Hexadecimal counts for nothing, as hashes are written so."""
+    words = regex(r"\b(?![0-9a-f]{4,}+\b|[0-9A-F]{4,}+\b)\w++").findall(value[:96].replace("_", " "))
+    return sum(map(len, words)) - len(words) >= 7 and _natural_share(words) < _NATURAL_SHARE
+
+
+def is_generated(value: str) -> bool:
+    """Whether this is long and random enough to be a secret with only a hint from its surroundings."""
+    return len(value) >= 16 and " " not in value and not is_path(value) and is_random(value)
+
+
+def is_hex(value: str) -> bool:
+    """Whether this is a long hexadecimal number or a UUID, which is as often an id or a hash as a secret."""
+    return len(value) >= 16 and not value.removeprefix("0x").strip(DIGITS + "abcdefABCDEF-")
+
+
+def is_opaque(value: str) -> bool:
+    return not value.isdigit() and (is_hex(value) or is_generated(value))
+
+
+def is_wordy(value: str) -> bool:
+    """Whether this could be ordinary words or a name, so that it would be no surprise anywhere in a log."""
+    if is_hex(value):
+        return False
+    words = regex(r"(?:[A-Za-z]++[0-9]{0,2}+(?![A-Za-z0-9])|[0-9]{1,5}+(?![A-Za-z0-9])|[\s_./:=,'\"-])*+")
+    return bool(words.fullmatch(value)) and not is_random(value)
+
+
+def is_path(value: str) -> bool:
+    """Whether this names a file. Base64 has slashes too, but no words between them."""
+    if value.startswith(("./", "../", "~/")) or value[1:3] == ":\\":
+        return True
+    if "/" not in value or "+" in value or value.endswith("="):
+        return False
+    first = regex(r"/?\.?([A-Za-z][a-z_.-]{2,})(?:/|$)").match(value)
+    return first is not None and (first[1] in _ROOTS or _natural_share(first[1].split(".")) > 0.7)
+
+
+def is_prose(value: str) -> bool:
+    """Whether this is a message or a keyword, such as `must not be empty` or `None`."""
+    words = value.lower().split()
+    if len(words) > 1 and not regex(r"[\w\s.,:;'!?()/-]*").fullmatch(value):
+        return False
+    return any(word.strip(".,:;!?()[]") in _filler() for word in words)
+
+
+def is_absent(value: str) -> bool:
+    """Whether this only marks the place of a value: a variable, a template slot, or a mask."""
+    if not value.strip("*xX•.…#?_-~ \\()[]{}<>|\"'") or value.startswith(("[redacted:", "***")):
+        return True
+    return value[0] in "$%{<[(#:" and bool(
+        regex(
+            r"\$[A-Z_][A-Z0-9_]*$|\$[a-z_]+(?:[A-Z][a-z]+)*(?:$|->|[.\[])|\$[a-z]+_\w+$|\$\d$|\$env:|[$#%]\{|\$\(|\{\{"
+            r"|\{[a-z_][\w.]*(?:![rs])?\}$|%(?:\(\w+\))?[sdvqr]$|%[A-Z_]+%$|:[a-z_]+$|#?<[A-Za-z][a-z_. -]*[ >]"
+            r"|[<\[(](?:[A-Z_ -]+|[A-Za-z][a-z_ -]*(?:[A-Z][a-z]+)*)[>\])]?$"
+        ).match(value)
+    )
+
+
+def _natural_share(words: list[str]) -> float:
+    pairs = [pair for word in words for pair in pairwise(word.capitalize() if word.isupper() else word)]
+    return sum(map(_natural_pairs().__contains__, pairs)) / (len(pairs) or 1)
+
+
+@cache
+def _natural_pairs() -> frozenset[tuple[str, str]]:
+    groups = _FOLLOWERS.split()
+    return frozenset((first, then) for g in groups for first in (g[0], g[0].upper()) for then in g[1:])
+
+
+@cache
+def _filler() -> frozenset[str]:
+    return frozenset(_FILLER.split())
