@@ -78,6 +78,6 @@ def _confinement(choice: Choice) -> Finding:
     return None, "This system offers no sandbox, so the agent could read any file that you can."
 
 
-def _ask(argv: list[str], env: Env, credentials: Env = {}) -> process.Finished:
+def _ask(argv: list[str], env: Env, credentials: Env | None = None) -> process.Finished:
     with tempfile.TemporaryDirectory() as folder:  # Away from any project's settings.
-        return process.run(argv, cwd=Path(folder), env={**ordinary(env), **credentials}, timeout=60)
+        return process.run(argv, cwd=Path(folder), env={**ordinary(env), **(credentials or {})}, timeout=60)

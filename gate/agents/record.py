@@ -1,6 +1,6 @@
 """What goes into one agent run, and what comes out."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -42,6 +42,7 @@ class Launch:
     max_cost: float
     leash: Leash
     excerpt: str = ""  # The redacted failure, for a model that cannot look for itself.
+    redact: Callable[[str], str] | None = None  # The check's redactor, for the source sent to such a model.
 
 
 class Ending(StrEnum):

@@ -1,6 +1,6 @@
 """Runs one agent, confined and within its limits."""
 
-from gate.agents import command
+from gate.agents import command, model
 from gate.agents.adapter import Env, Fence, Invocation, cli
 from gate.agents.choose import installed
 from gate.agents.environment import fence, ordinary
@@ -13,8 +13,6 @@ def run(choice: Choice, launch: Launch) -> Reply:
     """Raises `Interrupted` if the leash is pulled. Every other ending is a reply."""
     try:
         if choice.use == "model":
-            from gate.agents import model
-
             return model.run(choice, launch)
         if choice.use == "command":
             return _follow(command.invoke(choice, launch), {}, fence(choice, launch, ()))

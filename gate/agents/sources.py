@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path, PurePath
 
 from gate.agents.record import Launch
@@ -15,7 +15,7 @@ MOST_SHOWN, MOST_LISTED, LARGEST = 6, 50_000, 500_000
 NOT_OURS = {"node_modules", "site-packages", "__pycache__", "vendor", "target", "dist", "build", "venv"}
 SOURCE = r"\.(py|pyi|[cm]?[jt]sx?|vue|svelte|go|rs|rb|java|kt|scala|swift|php|cs|c|h|cc|cpp|hpp|sh|exs?|lua)"
 MENTION = r"(?<![\w./@+-])([\w./@+-]{1,300}\.\w{1,8})\b(?:(?::|\(|\", line )(\d{1,7}))?"
-IMPORT = r"(?m)^[ \t]*(?:import|from|use|mod|pub (?:use|mod)|#include|source|\.) .*|^.*(?:\brequire|\bfrom ['\"]).*"
+IMPORT = r"(?m)^[ \t]*(?:pub )?(?:import|from|use|mod|#include|source|\.) .*|^.*(?:\brequire|from ['\"]).*"
 DEFINITION = r"\b(?:def|class|func|fn|function|const|struct|impl)\s+(?:\([^()]*\)\s*)?(\w+)"
 
 
@@ -75,7 +75,7 @@ def _related(path: Path, text: str, by_stem: dict[str, list[Path]]) -> Iterator[
 
 
 def _common(one: tuple[str, ...], other: tuple[str, ...]) -> int:
-    return len(os.path.commonprefix([one, other]))
+    return next((at for at, pair in enumerate(zip_longest(one, other)) if pair[0] != pair[1]), len(one))
 
 
 def _read(path: Path) -> str:
