@@ -18,10 +18,11 @@ class Cause:
     says: str
     certain: bool = False  # A defect that no fault of the environment could explain.
     local: bool = False  # A fault of this machine, and so not of a service that is being watched.
+    remote: bool = False  # A request that failed: an outage, if the probe is there to watch the other end.
 
     @classmethod
     def of(cls, kind: Kind, rule: Pattern) -> "Cause":
-        return cls(kind, rule.name, rule.says, rule.certain, rule.local)
+        return cls(kind, rule.name, rule.says, rule.certain, rule.local, rule.remote)
 
 
 class Log:
@@ -47,6 +48,21 @@ class Log:
     @cached_property
     def causes(self) -> dict[int, Cause]:
         return {index: cause for index in range(len(self.lines)) if (cause := self._cause_at(index))}
+
+    @cached_property
+    def reports(self) -> list[int]:
+        """For each line, the index of the failure in whose report it stands, or -1 if there is none.
+
+        A report runs from the line that announces a failure to the start or the success of another test.
+        """
+        reports, current = [], -1
+        for index, line in enumerate(self.lines):
+            if index in self.failures:
+                current = index
+            elif line.role in (Role.PASSED, Role.TITLE):
+                current = -1
+            reports.append(current)
+        return reports
 
     @cached_property
     def complaints(self) -> frozenset[int]:
@@ -80,7 +96,7 @@ class Log:
         for rule in book("missing"):
             if (found := rule.search(statement)) and not book("defect")[0].search(statement):
                 kind = self._ownership.verdict(rule, found[1])
-                why = {Kind.ENVIRONMENT: "is not installed", Kind.DEFECT: "is missing from the project"}
+                why = {Kind.ENVIRONMENT: "is missing from this machine", Kind.DEFECT: "is missing from the project"}
                 says = f"`{found[1]}` {why.get(kind, 'was not found')}"
                 return Cause(kind, f"missing-{rule.name}", says, certain=kind is Kind.DEFECT, local=True)
         return None

@@ -1,7 +1,7 @@
 """Finds each separate failing test, compile error or lint finding, and gives it a name that lasts."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -40,7 +40,10 @@ def find_failures(lines: list[Line], project: Path | None = None) -> dict[int, F
         named = " ".join(rule.id.format_map(defaultdict(str, stable)).strip(": ").split()) or rule.name
         return Failure(rule, "" if rule.name in outranked else named, groups.get("message", ""))
 
-    return {index: failure(*hit) for index, hit in hits.items()}
+    failures = {index: failure(*hit) for index, hit in hits.items()}
+    # Go fails a test along with its subtest. Two different flaky subtests must not share that name.
+    parents = {each.id.rpartition("/")[0] for each in failures.values() if each.rule.name == "go-test"}
+    return {index: replace(each, id="") if each.id in parents else each for index, each in failures.items()}
 
 
 def _is_outranked(rule: Pattern, matched: set[str]) -> bool:

@@ -4,13 +4,15 @@ import hashlib
 from collections.abc import Iterable
 
 from gate.evidence.causes import Log
-from gate.evidence.classify import Run, Verdict, standing_causes
+from gate.evidence.classify import Run, Verdict
 from gate.evidence.lines import Role, clip
 from gate.evidence.record import Kind
 from gate.evidence.rulebook import sign
 from gate.evidence.stable import stable_message
+from gate.evidence.standing import standing_causes
 
 _ID_WIDTH = 200
+_PLACES = 6
 # Output of no known form and with no word of complaint is told apart by this many of its last lines.
 _LAST_LINES = 20
 
@@ -32,11 +34,20 @@ def _describe(log: Log, run: Run, verdict: Verdict) -> tuple[set[str], set[str]]
         return named | {"timed out"}, set()
     errors = [index for index in standing_causes(log) if log.lines[index].role is Role.STATEMENT]
     if not named:
-        return {_generic_id(log, run, errors)}, set()
+        return {_generic_id(log, run, errors)}, _places(log) if errors else set()
     # A test's message may hold random values, so only the type of its error counts.
-    types = (sign("error-type").search(log.lines[index].like) for index in errors if index not in log.failures)
+    reported = [index for index in errors if log.reports[index] not in (-1, index)]
+    types = (sign("error-type").search(log.lines[index].like) for index in reported)
+    details = {found[0] for found in types if found}
+    details |= {log.causes[index].rule for index in reported if log.causes[index].kind is not Kind.ENVIRONMENT}
     messages = {failure.message for failure in log.failures.values() if failure.rule.error}
-    return named, {found[0] for found in types if found} | {stable_message(each, log.project) for each in messages}
+    return named, details | {stable_message(message, log.project) for message in messages}
+
+
+def _places(log: Log) -> set[str]:
+    """Two bare `AssertionError`s differ only in where they were raised."""
+    places = [line.body for line in log.lines if line.role in (Role.PLACE, Role.SOURCE) and line.body.strip("^~ ")]
+    return {stable_message(place, log.project) for place in places[:_PLACES]}
 
 
 def _generic_id(log: Log, run: Run, errors: list[int]) -> str:

@@ -73,7 +73,7 @@ def _roles(bodies: list[str]) -> Iterator[Role]:
     region, start = None, 0
     for index, body in enumerate(bodies):
         role, opened = alone(body)
-        if region and _ends(region, body, index - start):
+        if region and (opened is region or _ends(region, body, index - start)):
             region = None
         if region is None:
             region, start = opened, index

@@ -15,6 +15,7 @@ _MANIFESTS = (
     *("environment.y*ml", "uv.lock", "poetry.lock", "package.json", "*/package.json", "packages/*/package.json"),
     *("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "Gemfile", "Gemfile.lock", "*.gemspec", "cpanfile"),
 )
+_DECLARED_IN_MANIFESTS = ("python-module", "node-module", "ruby-library")
 _MANIFEST_BYTES = 4_000_000
 
 
@@ -29,7 +30,10 @@ class Ownership:
             return Kind.ENVIRONMENT
         if name.startswith((".", "/", "@/", "~", "#")):
             return Kind.DEFECT
-        if rule.program:
+        if rule.name == "variable":
+            is_looked_up = re.search(r"\benviron\b|<frozen os>|\bENV\b", self._log)
+            return Kind.ENVIRONMENT if is_looked_up else rule.usually
+        if rule.name == "program":
             # A path is a script of the project's, and programs are seldom named as shell functions are.
             is_own = "/" in name or ("_" in name and not name.startswith(("pg_", "grpc_", "lsb_")))
             return Kind.UNKNOWN if is_own else rule.usually
@@ -38,10 +42,12 @@ class Ownership:
             return Kind.DEFECT
         if package in known_packages() or package.replace("_", "-") in self._declared:
             return Kind.ENVIRONMENT
-        if self._declared or f'#include "{name}"' in self._log or package in self._folders_in_log:
+        if f'#include "{name}"' in self._log or package in self._folders_in_log or _is_misspelt(package):
             return Kind.DEFECT
-        is_misspelt = difflib.get_close_matches(package, known_packages(), n=1, cutoff=0.85)
-        return Kind.DEFECT if is_misspelt else rule.usually
+        if f"#include <{name}>" in self._log:
+            return Kind.ENVIRONMENT
+        # Code that imports what no manifest declares would fail on any machine.
+        return Kind.DEFECT if self._declared and rule.name in _DECLARED_IN_MANIFESTS else rule.usually
 
     @cached_property
     def _own_names(self) -> set[str]:
@@ -72,6 +78,11 @@ class Ownership:
             return list(self._project.glob(pattern)) if self._project else []
         except OSError:
             return []
+
+
+def _is_misspelt(package: str) -> bool:
+    near = difflib.get_close_matches(package, known_packages(), n=1, cutoff=0.85)
+    return any(len(known) > 4 and abs(len(known) - len(package)) <= 1 for known in near)
 
 
 def _text(path: Path) -> str:

@@ -23,8 +23,9 @@ class Pattern:
     says: str = ""
     role: str = ""
     local: bool = False
+    remote: bool = False
+    loose: bool = False
     certain: bool = False
-    program: bool = False
     error: bool = False
     usually: Kind = Kind.UNKNOWN
     id: str = ""

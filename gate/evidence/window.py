@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-WHOLE = 1_500_000  # Output up to this many bytes is kept as it is.
+WHOLE = 2_000_000  # Output up to this many bytes is kept as it is.
 LINE_LIMIT = 16_000  # In longer output, a line past this many bytes may be left out.
 
 _HEAD, _TAIL, _BLOCK = 64_000, 256_000, 256_000

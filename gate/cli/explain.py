@@ -1,0 +1,111 @@
+"""`gate explain`: what a tick would conclude from a saved log."""
+
+import json
+import os
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import click
+
+from gate.checks.options import RULE
+from gate.errors import GateError
+from gate.evidence.clean import plain
+from gate.evidence.examine import examine
+from gate.evidence.excerpt import excerpt_of
+from gate.evidence.record import Evidence, Kind
+from gate.evidence.redact import Redactor
+from gate.evidence.secrets import is_secret
+from gate.evidence.window import Window
+from gate.system.envfiles import secrets_in
+
+_CHUNK_BYTES = 1 << 20
+_RESPONSE = {
+    Kind.DEFECT: "once confirmed, wakes an agent to repair it",
+    Kind.UNKNOWN: "once confirmed, wakes an agent to repair or diagnose it",
+    Kind.SERVICE: "once confirmed, wakes an agent to diagnose it",
+    Kind.ENVIRONMENT: "never wakes an agent",
+}
+_PASS = {"kind": None, "rule": None, "line": "", "reason": "The probe exited with 0.", "fingerprint": None}
+
+
+@click.command()
+@click.option("--command", default="", metavar="TEXT", help="The probe that wrote the log.")
+@click.option("--exit", "exit_code", type=int, default=1, metavar="N", help="Its exit status. [default: 1]")
+@click.option("--timed-out", is_flag=True, help="It was stopped at its time limit.")
+@click.option(
+    "--project",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="The folder that it ran in, to tell the project's own modules from its dependencies.",
+)
+@click.option("--rule", "rules", multiple=True, metavar="KIND:REGEX", help="A check's own rule. Repeatable.")
+@click.option(
+    "--max-bytes", type=click.IntRange(min=1), default=4000, metavar="N", help="The excerpt's limit. [default: 4000]"
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each file.")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+def explain(
+    *,
+    command: str,
+    exit_code: int,
+    timed_out: bool,
+    project: Path | None,
+    rules: tuple[str, ...],
+    max_bytes: int,
+    as_json: bool,
+    files: tuple[str, ...],
+) -> None:
+    """Classify saved logs as a tick would, and print their excerpts.
+
+    Nothing is run. A FILE of - is standard input.
+
+    \b
+    Example:
+      gate explain --command "npm test" --exit 1 failure.log
+    """
+    own_rules = [RULE.read(rule) for rule in rules]
+    known = {f".env:{name}": value for name, value in secrets_in(project or Path.cwd()).items()}
+    known |= {name: value for name, value in os.environ.items() if is_secret(name, value)}
+    for file in files:
+        redact = Redactor(known)
+        text = redact(_read(file))
+        if exit_code == 0 and not timed_out:
+            excerpt = excerpt_of(text, max_bytes)
+            fields = {**_PASS, "failures": [], "excerpt": excerpt, "refused": False}
+            summary = "passed: the probe exited with 0"
+        else:
+            evidence = examine(
+                text,
+                command=redact(command),
+                exit_code=exit_code,
+                timed_out=timed_out,
+                project=project,
+                rules=own_rules,
+                max_bytes=max_bytes,
+            )
+            excerpt, fields, summary = evidence.excerpt, asdict(evidence), _summary(evidence)
+        click.echo(json.dumps({"file": file, **fields}) if as_json else f"{plain(file)}: {summary}\n\n{excerpt}")
+
+
+def _read(file: str) -> str:
+    window = Window()
+    try:
+        with click.open_file(file, "rb") as stream:
+            for chunk in iter(partial(stream.read, _CHUNK_BYTES), b""):
+                window.feed(chunk)
+    except OSError as error:
+        raise GateError(f"Cannot read {plain(file)}: {error.strerror}. Name a saved log file.") from error
+    return window.text()
+
+
+def _summary(evidence: Evidence) -> str:
+    response = "sends a notice, and by default wakes no agent" if evidence.refused else _RESPONSE[evidence.kind]
+    more = len(evidence.failures) - 3
+    rows = {
+        "reason": evidence.reason,
+        "rule": plain(evidence.rule),
+        "line": evidence.line,
+        "failures": "; ".join(evidence.failures[:3]) + (f"; and {more} more" if more > 0 else ""),
+        "fingerprint": evidence.fingerprint,
+    }
+    return "\n".join([f"{evidence.kind} ({response})", *(f"  {k:<12} {text}" for k, text in rows.items() if text)])
