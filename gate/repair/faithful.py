@@ -1,0 +1,76 @@
+"""Whether a workspace can be trusted to show the owner's failure."""
+
+import os
+import re
+from dataclasses import replace
+
+from gate.evidence.examine import examine
+from gate.evidence.record import Evidence
+from gate.evidence.redact import PLACEHOLDER
+from gate.evidence.stable import stable_message
+from gate.probe import Look
+from gate.repair.guard.command import named_by
+from gate.repair.workspace import Workspace
+
+_MANIFESTS = ("go.mod", "go.work", "Cargo.toml", "package.json", "Makefile", "pytest.ini", "conftest.py")
+
+
+def shows_the_failure(space: Workspace, look: Look) -> bool:
+    """Fewer of the same failures will do. One more will not, as no patch could then be verified."""
+    if not look.evidence:
+        return False
+    wanted = space.job.evidence
+    return any(
+        seen.fingerprint == wanted.fingerprint
+        or (seen.kind == wanted.kind and set(seen.failures) < set(wanted.failures))
+        or _differs_by_secrets(wanted, seen)
+        for seen in (look.evidence, _as_at_home(space, look, look.evidence))
+    )
+
+
+def way_back(space: Workspace, look: Look) -> str | None:
+    """A sentence on what in a copy still leads to the original."""
+    if not (move := space.move):
+        return None
+    folders = {".", os.path.relpath(space.check.cwd, space.root)}
+    manifests = {os.path.normpath(f"{folder}/{name}") for folder in folders for name in _MANIFESTS}
+    for path in sorted(manifests | named_by(space.check, space.root).scripts):
+        file = space.root / path
+        if file.is_file() and move.is_in(
+            re.sub(r"(?m)^\s*(?:#(?!!)|//).*", "", file.read_text(errors="replace"))
+        ):
+            return f"{path} names the checkout by its absolute path, so a copy would run the original."
+    if any(move.is_in(line) and re.search(r"\w:\d|, line \d", line) for line in look.output.splitlines()):
+        return "The probe reaches back from the copy to files in the checkout."
+    return None
+
+
+def _as_at_home(space: Workspace, look: Look, seen: Evidence) -> Evidence:
+    """The evidence as it would read had the probe run in the checkout."""
+    job = space.job
+    evidence = examine(
+        look.output.replace(str(space.root), str(space.origin)),
+        command=job.redact(job.check.command),
+        exit_code=look.code or 1,
+        timed_out=look.timed_out,
+        project=job.check.cwd,
+        rules=job.check.rule,
+        max_bytes=job.check.excerpt_bytes,
+    )
+    return evidence if look.code or look.timed_out else replace(seen, excerpt=evidence.excerpt)
+
+
+def _differs_by_secrets(wanted: Evidence, seen: Evidence) -> bool:
+    """A probe that prints a secret on its way to failing prints a stand-in here, or nothing."""
+    if not re.search(PLACEHOLDER, wanted.excerpt) or seen.kind != wanted.kind:
+        return False
+    lines = {stable_message(line) for line in seen.excerpt.splitlines()}
+    for line in wanted.excerpt.splitlines():
+        start, *rest = (stable_message(piece) for piece in re.split(PLACEHOLDER, line))
+        if not (
+            any(each.startswith(start) and each.endswith(rest[-1]) for each in lines)
+            if rest
+            else start in lines
+        ):
+            return False
+    return len(seen.excerpt.splitlines()) <= len(wanted.excerpt.splitlines())

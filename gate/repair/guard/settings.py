@@ -1,0 +1,70 @@
+"""Manifests hold both dependencies, which a fix may change, and test settings, which it may not."""
+
+import configparser
+import json
+import re
+import tomllib
+from collections.abc import Collection, Iterator
+
+from gate.repair.files import Change
+
+_PYTHON_TOOLS = (
+    "pytest|coverage|ruff|mypy|(?:based)?pyright|ty|pylint|flake8|pycodestyle|tox|black|isort|bandit"
+)
+# For each manifest, the dotted keys that decide what is checked and how strictly.
+_KEYS = {
+    "package.json": r"jest|mocha|ava|tap|vitest|nyc|c8|eslint\w*|prettier|xo|standard|babel|workspaces|config",
+    "pyproject.toml": rf"tool\.(?:{_PYTHON_TOOLS}|poe|taskipy|pdm\.scripts|hatch\.envs\.[^.]+\.scripts)|.*\.pytest11",
+    "setup.cfg": rf"(?:tool:)?(?:{_PYTHON_TOOLS})(?:[:-][^.]*)?|aliases|.*\.pytest11",
+    "Cargo.toml": r"test|auto(?:tests|lib|bins)|(?:workspace\.)?lints|workspace\.(?:default-members|members|exclude)"
+    r"|.*\.(?:test|doctest|harness|autotests|required-features|overflow-checks|debug-assertions)",
+    "composer.json": r"scripts",
+}
+_CHECKING_SCRIPT = r"(?:test|lint|check|typecheck|verify|ci)\b"
+
+
+def changed_setting(change: Change, words: Collection[str]) -> str | None:
+    """The first such key that the change touches. `words` are those of the probe's commands."""
+    name = change.path.rpartition("/")[2]
+    if name not in _KEYS:
+        return None
+    old, new = _settings(name, change.before), _settings(name, change.after)
+    for key in sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key)):
+        if not old and _stands_in(key, change.before, new[key]):
+            continue
+        script = re.fullmatch(r"scripts\.((?:pre|post)?(.+))", key) if name == "package.json" else None
+        if script and (
+            script[1] in words or script[2] in words or (key in old and re.match(_CHECKING_SCRIPT, script[2]))
+        ):
+            return key
+        if re.match(rf"(?:{_KEYS[name]})(?:\.|$)", key):
+            return key
+    return None
+
+
+def _stands_in(key: str, broken: str, value: object) -> bool:
+    """A manifest that did not parse may be mended, so long as the setting was already written in it."""
+    values = value if isinstance(value, list) else [value]
+    written = (json.dumps(each, default=str).strip('"') for each in values)
+    return key.rpartition(".")[2] in broken and all(each in broken for each in written)
+
+
+def _settings(name: str, text: str) -> dict[str, object]:
+    try:
+        if name.endswith(".cfg"):
+            parser = configparser.RawConfigParser()
+            parser.read_string(text)
+            return dict(_flat({section: dict(parser[section]) for section in parser.sections()}))
+        return dict(_flat(json.loads(text) if name.endswith(".json") else tomllib.loads(text)))
+    except (ValueError, RecursionError, configparser.Error):
+        return {}
+
+
+def _flat(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, object]]:
+    if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+        value = {str(number): each for number, each in enumerate(value)}
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _flat(inner, (*path, key))
+    else:
+        yield ".".join(path), value

@@ -1,0 +1,100 @@
+"""How the agent reruns the probe. All that it takes lies in the scratch folder, and none of it is secret.
+
+The agent can change these files. That can shrink its own patch or fool only itself: verification reads none.
+"""
+
+import json
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gate.checks.options import Check
+from gate.errors import GateError
+from gate.evidence.record import Kind, Rule
+from gate.evidence.redact import Redactor
+from gate.evidence.secrets import is_secret
+from gate.probe import Look, probe
+from gate.repair import history
+from gate.repair.snapshot import Writes, marks, writes
+from gate.system.envfiles import secrets_in
+from gate.system.home import INSIDE
+
+if TYPE_CHECKING:
+    from gate.repair.workspace import Workspace
+
+SPEC = "GATE_PROBE"
+_OPTIONS = ("name", "timeout", "expect", "min_value", "max_value", "excerpt_bytes")
+_JOURNAL_BYTES = 64 << 20
+
+
+def offer(space: "Workspace", agents_git: Mapping[str, str | None]) -> dict[str, str]:
+    """Makes `gate probe` work in the workspace, and returns the variables that the agent needs."""
+    check, passed, spec = space.check, space.secrets.passed, space.scratch / "probe.json"
+    content = {
+        "options": {name: getattr(check, name) for name in _OPTIONS},
+        "probe": check.probe,
+        "rules": [(rule.kind, rule.match) for rule in check.rule],
+        "root": str(space.root),
+        "cwd": str(check.cwd),
+        "env": {name: value for name, value in space.env.items() if name not in passed},
+        "passed": list(passed),
+        "git": {"probe": space.git_links, "agent": agents_git},
+    }
+    spec.write_text(json.dumps(content))
+    (space.scratch / "bin").mkdir()
+    # Isolated, so that a project with a `gate` or a `click` of its own does not stand in for these.
+    start = f"import sys; sys.path += {[each for each in sys.path if each]!r}; import gate.__main__"
+    launcher = space.scratch / "bin/gate"
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-c", start])} "$@"\n')
+    launcher.chmod(0o700)
+    moved = {name: value for name, value in space.env.items() if value != space.job.env.get(name)}
+    home = {name: os.environ[name] for name in ("GATE_HOME",) if name in os.environ}
+    path = os.pathsep.join((str(launcher.parent), space.env.get("PATH", os.defpath)))
+    return {**passed, **moved, **home, INSIDE: space.env[INSIDE], SPEC: str(spec), "PATH": path}
+
+
+def rerun() -> Look:
+    if not (named := os.environ.get(SPEC)):
+        raise GateError(
+            "`gate probe` is for an agent that gate has woken: it reruns the check in the agent's workspace. "
+            "To run a check yourself, use `gate once NAME`."
+        )
+    try:
+        spec = json.loads(Path(named).read_text())
+        rules = tuple(Rule(Kind(kind), match) for kind, match in spec["rules"])
+        check = Check(**spec["options"], probe=tuple(spec["probe"]), cwd=Path(spec["cwd"]), rule=rules)
+        root, git = Path(spec["root"]), spec["git"]
+        env = spec["env"] | {name: os.environ[name] for name in spec["passed"] if name in os.environ}
+    except (OSError, ValueError, TypeError, KeyError):
+        raise GateError(
+            f"{named} is gone or damaged, so the probe cannot be rerun in this workspace."
+        ) from None
+    known = {f".env:{name}": value for name, value in secrets_in(check.cwd).items()}
+    known |= {name: value for name, value in os.environ.items() if is_secret(name, value)}
+    before = marks(root)
+    history.point(git["probe"])
+    try:
+        return probe(check, cwd=check.cwd, env=env, redact=Redactor(known))
+    finally:
+        history.point(git["agent"])
+        with suppress(OSError), _journal(Path(named).parent).open("a") as journal:
+            print(json.dumps(writes(before, marks(root))), file=journal)
+
+
+def probes_writes(scratch: Path) -> list[Writes]:
+    """What each `gate probe` wrote, so that the patch can leave that out."""
+    runs = []
+    with suppress(OSError, ValueError, TypeError, AttributeError, RecursionError):
+        if _journal(scratch).is_file() and _journal(scratch).stat().st_size < _JOURNAL_BYTES:
+            for line in _journal(scratch).read_text().splitlines():
+                entries = json.loads(line).items()
+                runs.append({path: (tuple(old), tuple(new)) for path, (old, new) in entries})
+    return runs
+
+
+def _journal(scratch: Path) -> Path:
+    return scratch / "written.jsonl"

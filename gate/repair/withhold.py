@@ -1,0 +1,157 @@
+"""Keeps the owner's secrets from the agent, and from the code that it wrote."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from gate.agents.environment import private_paths
+from gate.evidence.redact import PLACEHOLDER
+from gate.evidence.secrets import is_secret
+from gate.repair.job import Job
+from gate.repair.kinds import is_code
+from gate.system import envfiles
+from gate.system.git import detached
+from gate.system.home import INSIDE
+
+STAND_IN = "withheld-by-gate"
+
+_KEY_FILE = re.compile(
+    r"(?:^|/)(?:id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|[._]netrc|\.pgpass|\.pypirc|\.git-credentials|\.htpasswd"
+    r"|\.s3cfg|\.boto|\.my\.cnf|\.vault[-_](?:token|pass\w*)|\.dockercfg|\.docker/config\.json|kubeconfig"
+    r"|\.(?:ssh|aws|gnupg|kube|azure|secrets)/.+|secrets/[^/.]+(?:\.txt)?|credentials"
+    r"|(?:[^/]*[._-])?(?:credentials?|secrets?|service[-_]?account)(?:[._-][^/]*)?\.(?:json|ya?ml|toml|ini|txt)"
+    r"|\.secrets?|[^/]+\.(?:key|p12|pfx|p8|jks|keystore|ppk|kdbx|keytab|tfstate|tfstate\.backup))$",
+    re.IGNORECASE,
+)
+_SAMPLE = re.compile(r"[._-](?:example|sample|template|dist|defaults?|schema)\b", re.IGNORECASE)
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+[\w+/:-]{9}")
+# Settings files that the tools need, in which a line may hold a credential.
+_MIXED_FILE = re.compile(
+    r"(?:^|/)(?:\.npmrc|\.yarnrc(?:\.yml)?|pip\.conf|gradle\.properties|\.dev\.vars|[^/]+\.tfvars)$"
+)
+_SETTING = re.compile(r"""(?m)^(?:.*[:/.])??\s*(\w+)["']?\s*[=:]\s*["']?([^"'\r\n]+)""")
+
+
+class Withholder:
+    def __init__(self, job: Job, top: Path) -> None:
+        self.job, check = job, job.check
+        secrets = {name: value for name, value in job.env.items() if is_secret(name, value)}
+        self.passed = {name: job.env[name] for name in check.pass_env if name in job.env}
+        self.variables = sorted(secrets.keys() - self.passed.keys())
+        self.files: list[Path] = []  # The originals of what the copy lacks, or has with stand-ins.
+        self._let_in = [(check.cwd / path.expanduser()).resolve() for path in check.pass_file]
+        values = [
+            *secrets.values(),
+            *(v for each in {top, check.cwd} for v in envfiles.secrets_in(each).values()),
+        ]
+        self.values = sorted({os.fsencode(value) for value in values if _is_distinctive(value)}, key=len)[
+            ::-1
+        ]
+
+    def environment(self) -> dict[str, str]:
+        dropped = {
+            *self.variables,
+            "SSH_AUTH_SOCK",
+            "GPG_AGENT_INFO",
+            "GATE_DB",
+            "GATE_KEY",
+        } - self.passed.keys()
+        env = {name: value for name, value in detached(self.job.env).items() if name not in dropped}
+        return {**env, INSIDE: str(self.job.home.state)}
+
+    def argument(self, word: str) -> str:
+        """A word of the probe's command, with a stand-in for each credential written in it."""
+        pieces = re.split(f"({PLACEHOLDER})", self.job.redact(word))
+        if len(pieces) == 1 or not (
+            found := re.fullmatch("(.+?)".join(map(re.escape, pieces[::2])), word, re.S)
+        ):
+            return os.fsdecode(self._masked(os.fsencode(word)))
+        for placeholder, secret in zip(pieces[1::2], found.groups(), strict=True):
+            if _is_distinctive(secret) and not re.search("email|phone", placeholder):
+                word = word.replace(secret, STAND_IN)
+        return word
+
+    def content(self, top: Path, path: str, data: bytes) -> bytes | None:
+        """What the copy may hold of a file. None means nothing at all."""
+        safe = self._safe(path, data)
+        if safe == data or self._is_let_in(top / path):
+            return data
+        self.files.append(top / path)
+        return safe
+
+    def hidden(self) -> list[Path]:
+        return list(dict.fromkeys([*self.job.home, *self.files]))
+
+    def personal(self) -> list[Path]:
+        """The owner's credentials outside the project. An agent's adapter hides these from the agent itself."""
+        let_in = {Path(value) for value in self.passed.values()}
+        return [each for each in private_paths(self.job.env) if each not in let_in and not self._is_let_in(each)]
+
+    def advice(self, output: str) -> str:
+        """The options that would let in what a probe may have missed, the likeliest first."""
+        options = {name: f"--pass-env {name}" for name in self.variables}
+        for file in self.files:
+            option = f"--pass-file {os.path.relpath(file, self.job.check.cwd)}"
+            options = {file.name: option, **options}
+            if envfiles.is_env_file(file.name):
+                options = dict.fromkeys(envfiles.secrets_in(file.parent), option) | options
+        likely = [option for name, option in options.items() if name in output] or list(options.values())
+        if not likely:
+            return ""
+        named = " or ".join(list(dict.fromkeys(likely))[:3])
+        return f" If it needs a secret, {named} would allow that, and the agent could then read it."
+
+    def _safe(self, path: str, data: bytes) -> bytes | None:
+        name = path.rpartition("/")[2]
+        if is_code(name):
+            return data
+        if envfiles.is_env_file(name):
+            text = data.decode(errors="surrogateescape")
+            return self._masked(envfiles.with_stand_ins(text).encode(errors="surrogateescape"))
+        if (_KEY_FILE.search(path) and not is_sample(name)) or _PRIVATE_KEY.search(data):
+            return None
+        if _MIXED_FILE.search(path):
+            return self._masked(data, _credentials(data))
+        return self._masked(data)
+
+    def _masked(self, data: bytes, more: Iterable[bytes] = ()) -> bytes:
+        for value in (*more, *self.values):
+            if value in data and os.fsdecode(value) not in self.passed.values():
+                data = data.replace(value, STAND_IN.encode())
+        return data
+
+    def _is_let_in(self, path: Path) -> bool:
+        real = path.resolve()
+        return any(real.is_relative_to(each) or each.is_relative_to(real) for each in self._let_in)
+
+
+def is_sample(name: str) -> bool:
+    return bool(_SAMPLE.search(name))
+
+
+def may_be_secret(path: str) -> bool:
+    """By its name alone."""
+    return bool(
+        envfiles.is_env_file(path.rpartition("/")[2]) or _KEY_FILE.search(path) or _MIXED_FILE.search(path)
+    )
+
+
+def settings_in(folder: Path) -> Mapping[str, str]:
+    """The ordinary values in `.env`, for a workspace in which the file itself can only be hidden."""
+    from dotenv import dotenv_values
+
+    values = dotenv_values(folder / ".env", interpolate=False)
+    return {name: STAND_IN if is_secret(name, value) else value for name, value in values.items() if value}
+
+
+def _is_distinctive(secret: str) -> bool:
+    """A password such as "postgres" is as likely to be a word of the project."""
+    return len(secret) >= (16 if secret.isalpha() else 8)
+
+
+def _credentials(data: bytes) -> list[bytes]:
+    settings = (
+        found.groups() for line in os.fsdecode(data).splitlines() if (found := _SETTING.match(line[:4000]))
+    )
+    return [os.fsencode(value) for name, value in settings if "${" not in value and is_secret(name, value)]
