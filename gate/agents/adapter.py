@@ -21,6 +21,7 @@ class Login(NamedTuple):
     files: tuple[Path, ...] = ()  # Credential stores that must stay readable.
     settings: Node = Node()  # The owner's own settings for the CLI, which it is told to ignore.
     model: str = ""
+    problem: str = ""  # Why it must not be started: it might send the prompt to the wrong provider.
 
 
 class Fence(NamedTuple):
@@ -44,7 +45,6 @@ class Cli(NamedTuple):
     invoke: Callable[[Choice, Launch, Login, Fence], Invocation]
     reports_cost: bool = False
     status: tuple[str, ...] = ()  # Arguments with which it tests its login, free of charge.
-    needs_login: bool = False  # Without one, it would pick a provider by itself.
 
 
 def cli(use: str) -> Cli:

@@ -62,7 +62,7 @@ def _cli(choice: Choice, env: Env) -> list[Finding]:
     # A key is good to these commands whatever it holds, so they are asked only about a stored login.
     stored = adapter.status and login.words and login.words.endswith("login")
     if not login.words or (stored and _ask([program, *adapter.status], env, login.variables).code):
-        return [*findings, (False, f"{who} is not logged in. {adapter.log_in}")]
+        return [*findings, (False, f"{who}: {login.problem or f'it is not logged in. {adapter.log_in}'}")]
     findings.append((True, f"{who} would use {login.words}. Only a run shows if the provider accepts it."))
     if key := re.match(r"[A-Z_]+(?= \(billed)", login.words):
         otherwise = adapter.find_login(env, (*choice.withhold, key[0]), choice.model).words

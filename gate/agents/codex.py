@@ -8,10 +8,8 @@ from pathlib import Path
 
 from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
 from gate.agents.node import Node, parse, read
-from gate.agents.outage import Outage
 from gate.agents.record import Choice, Launch
 from gate.agents.transcript import Lines, Transcript
-from gate.errors import GateError
 from gate.system import jail, sandbox
 
 OWN = ("CODEX_HOME", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "CODEX_CA_CERTIFICATE")
@@ -32,8 +30,16 @@ ACCESS = {jail.HIDDEN: "deny", jail.FROZEN: "read", jail.OPEN: "write"}
 
 
 def find_login(env: Env, withhold: Collection[str], model: str) -> Login:
+    import tomllib
+
     folder = _folder(env)
-    config = _read_config(folder / "config.toml")
+    try:
+        config = Node(tomllib.loads(read(path := folder / "config.toml")))
+    except tomllib.TOMLDecodeError as error:
+        return Login(
+            None, {}, problem=f"{path} is not valid: {error}. Correct it, as it may name your provider."
+        )
+    config = Node(config.table | config["profiles"][config["profile"].text].table)
     settings = {key: config[key].value for key in CARRIED if config[key]}
     variables = pick(env, OWN, withhold)
     name = config["model_provider"].text or "openai"
@@ -57,18 +63,6 @@ def _folder(env: Env) -> Path:
     return Path(env.get("CODEX_HOME") or home(env) / ".codex")
 
 
-def _read_config(path: Path) -> Node:
-    import tomllib
-
-    try:
-        config = Node(tomllib.loads(read(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise GateError(
-            f"cannot read {path}: {error}. Correct it, so that gate can tell your provider."
-        ) from None
-    return Node(config.table | config["profiles"][config["profile"].text].table)
-
-
 def _off_the_command_line(name: str, provider: Node) -> tuple[dict[str, object], dict[str, str]]:
     """Any user can read a command line, so a provider's literal token and headers move into variables."""
     table = dict(provider.table)
@@ -88,11 +82,14 @@ def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invoca
     hidden = [path for path in fence.hidden if path != folder]
     hidden += [folder / name for name in ("auth.json", "config.toml", "history.jsonl", "sessions")]
     rules = sandbox.rules(hidden=hidden, frozen=fence.frozen, spared=fence.spared)
-    paths = {str(path): ACCESS[access] for access, path in rules}
-    paths[os.path.realpath(launch.scratch)] = "write"
-    paths[os.path.realpath(launch.root)] = "read" if launch.read_only else "write"
+    writable = [launch.scratch] if launch.read_only else [launch.scratch, launch.root]
+    paths = {os.path.realpath(path): "write" for path in writable}
+    paths |= {str(path): ACCESS[access] for access, path in rules}
+    base = ":read-only" if launch.read_only else ":workspace"
+    if launch.read_only:
+        paths[os.path.realpath(launch.root)] = "read"
     # With the network off, a test could not even bind a loopback port.
-    profile = {"extends": ":workspace", "filesystem": paths, "network": {"enabled": True}}
+    profile = {"extends": base, "filesystem": paths, "network": {"enabled": True}}
     settings = LOCKED_DOWN | login.settings.table | {"permissions.gate": profile}
     settings["shell_environment_policy.exclude"] = [
         each for each in login.variables if each not in launch.grant
@@ -103,7 +100,12 @@ def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invoca
         *((f"--model={login.model}",) if login.model else ()),
         "-",
     ]
-    return Invocation(argv, {}, Codex(choice, launch), confines_itself=True)
+    return Invocation(
+        argv,
+        {"TMPDIR": str(launch.scratch)} if launch.read_only else {},
+        Codex(choice, launch),
+        confines_itself=True,
+    )
 
 
 def _toml(value: object) -> str:
@@ -135,8 +137,6 @@ class Codex(Transcript):
                 self.tokens = event["usage"].count("input_tokens", "output_tokens")
             case "turn.failed":
                 self.error = event["error"]["message"].text or "its turn failed"
-                if "refresh token" in self.error:
-                    self.outage = Outage.LOGIN
 
     def look_aside(self) -> None:
         if self.thread and not self.session:

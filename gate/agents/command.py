@@ -61,5 +61,5 @@ class Command(Claude):
         ):
             self.outage = Outage.SETUP
 
-    def fallback(self) -> Outage | None:
+    def fallback(self, said: str) -> Outage | None:
         return None  # A script that fails in silence may well have paid for something first.

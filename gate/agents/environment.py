@@ -66,5 +66,6 @@ def fence(choice: Choice, launch: Launch, needed: tuple[Path, ...]) -> Fence:
     # gate cannot tell which CLI a command will start, so a command keeps the logins of them all.
     private = private_paths(launch.env, logins=choice.use != "command")
     kept = (*needed, *choice.passed)
-    hidden = [path for path in private if not any(path == each or path in each.parents for each in kept)]
-    return Fence((*launch.hidden, *hidden), launch.frozen, (launch.root, launch.scratch, *needed))
+    inside = [path for path in kept if any(each in private for each in path.parents)]
+    hidden = [path for path in private if path not in kept]
+    return Fence((*launch.hidden, *hidden), launch.frozen, (launch.root, launch.scratch, *inside))

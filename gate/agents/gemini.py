@@ -11,6 +11,7 @@ from gate.agents.node import Node, parse_settings, read
 from gate.agents.outage import Outage, from_error
 from gate.agents.record import PROBE, Choice, Launch
 from gate.agents.transcript import Lines, Transcript
+from gate.evidence.secrets import is_secret
 from gate.system.process import Finished
 
 KEY, GOOGLE, VERTEX = "gemini-api-key", "oauth-personal", "vertex-ai"
@@ -87,7 +88,10 @@ def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invoca
     settings = {
         "security": {
             "auth": login.settings.value,
-            "environmentVariableRedaction": {"enabled": True, "allowed": list(launch.grant)},
+            # It keeps the key from commands, but would drop a secret that was passed in on purpose too.
+            "environmentVariableRedaction": {
+                "enabled": not any(map(is_secret, launch.grant, launch.grant.values()))
+            },
         },
         "model": {"maxSessionTurns": choice.max_turns},
         "general": {"maxAttempts": 2, "enableAutoUpdate": False, "enableAutoUpdateNotification": False},

@@ -11,6 +11,7 @@ from gate.agents.node import Node, parse, parse_settings, read
 from gate.agents.outage import Outage
 from gate.agents.record import PROBE, Choice, Launch
 from gate.agents.transcript import Transcript
+from gate.system.home import private_folder
 
 # Most providers take NAME_API_KEY. These do not.
 KEYS = {
@@ -22,12 +23,13 @@ KEYS = {
     "huggingface": ("HF_TOKEN",),
 }
 KNOWN_BY_KEY = ("anthropic", "openai", "google", "openrouter")
+FOLDERS = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
 QUIET = ("PROJECT_CONFIG", "AUTOUPDATE", "LSP_DOWNLOAD", "CLAUDE_CODE")
 
 
 def find_login(env: Env, withhold: Collection[str], model: str) -> Login:
-    folder = Path(env.get("XDG_CONFIG_HOME") or home(env) / ".config", "opencode")
-    data = Path(env.get("XDG_DATA_HOME") or home(env) / ".local/share", "opencode")
+    folder = _folder(env, "CONFIG")
+    data = _folder(env, "DATA")
     texts = [read(folder / name) for name in ("config.json", "opencode.json", "opencode.jsonc")]
     texts += [read(Path(env.get("OPENCODE_CONFIG", ""))), env.get("OPENCODE_CONFIG_CONTENT", "")]
     configs = [parse_settings(text) for text in reversed(texts)]
@@ -39,7 +41,7 @@ def find_login(env: Env, withhold: Collection[str], model: str) -> Login:
     elif len(ready) == 1:
         name, model = ready[0], model and f"{ready[0]}/{model}"
     else:
-        return Login(None, {})
+        return Login(None, {}, problem=f"gate cannot tell which provider you use. {CLI.log_in}")
     provider = next((each["provider"][name] for each in configs if each["provider"][name]), Node({}))
     keys = [*re.findall(r"\{env:(\w+)\}", json.dumps(provider.value)), *_keys(name)]
     variables = pick(env, [*keys, f"{_stem(name)}_BASE_URL"], withhold)
@@ -48,6 +50,10 @@ def find_login(env: Env, withhold: Collection[str], model: str) -> Login:
         f"the provider {name} in your opencode settings" if provider or name == "opencode" else None
     )
     return Login(words, variables, (data, *cloud_files(variables, env)), Node({name: provider.value}), model)
+
+
+def _folder(env: Env, kind: str) -> Path:
+    return Path(env.get(f"XDG_{kind}_HOME") or home(env) / FOLDERS[kind], "opencode")
 
 
 def _stem(provider: str) -> str:
@@ -59,12 +65,14 @@ def _keys(provider: str) -> tuple[str, ...]:
 
 
 def _last_used(env: Env) -> str:
-    state = Path(env.get("XDG_STATE_HOME") or home(env) / ".local/state", "opencode/model.json")
+    state = _folder(env, "STATE") / "model.json"
     recent = (f"{each['providerID'].text}/{each['modelID'].text}" for each in parse(read(state))["recent"])
     return next(recent, "")
 
 
 def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invocation:
+    for kind in ("DATA", "STATE", "CACHE"):  # Under Landlock it could not make them itself.
+        private_folder(_folder(launch.env, kind))
     # The last rule that matches wins, so each "*" comes before its exceptions.
     permission = {
         "*": "deny",
@@ -130,5 +138,4 @@ CLI = Cli(
     log_in="Run `opencode auth login`, and name a model with --model PROVIDER/MODEL.",
     find_login=find_login,
     invoke=invoke,
-    needs_login=True,
 )

@@ -37,22 +37,29 @@ _PHRASES = {
         r"|litellm\.(APIConnection|InternalServer|ServiceUnavailable)Error"
     ),
 }
-# A provider's error does not speak of itself, of code or of tests.
+# These are enough only where the text is known to be an API's error.
+_HINTS = {
+    Outage.QUOTA: r"quota|usage limit",
+    Outage.LOGIN: r"api key|credentials?\b|refresh token",
+    Outage.RATE: r"rate[-_ ]?limit",
+    Outage.DOWN: r"connection (failed|error|refused)|(cannot|unable to) connect|fetch failed|status 5\d\d",
+}
+_STATUSES = {401: Outage.LOGIN, 402: Outage.QUOTA, 403: Outage.LOGIN, 429: Outage.RATE}
+# A provider's error comes to the point within a few words, and does not speak of itself, of code or of tests.
+_LEAD_IN = r"(?:^|[:.|(\[\]\"\N{MIDDLE DOT}]|\s-\s)\W{0,5}(?:[\w']{1,30}\W{1,3}){0,5}?"
 _NARRATIVE = (
-    r"\b(I|we|my)\b(?!.re currently)"
-    r"|\b(fix|repair|patch|chang|edit|tri|look|investigat|handl|mock)(e?[sd]|ing)?\b"
-    r"|\b(added|updated|could not (find|reproduce)|tests?|assert\w*|expect(s|ed)|returns|raises|throws|bug)\b"
-    r"|(?<![/\w])[\w-]+\.(py|[cm]?[jt]sx?|go|rs|rb|java|php|cs|sh)\b"
+    r"\b(I|we|my)\b(?!.re currently)|\b(fix|repair|patch|chang|edit|look|investigat|handl|mock)(es|ed|ing)\b"
+    r"|\b(added|updated|tried|not (fix|find|reproduce)|tests?|assert\w*|expect(s|ed)|returns|raises|throws)\b"
+    r"|\b(bug|because|cause|findings?|diagnosis|handler|endpoint|upstream)\b"
+    r"|(?<![/\w-])[\w-]+\.(py|[cm]?[jt]sx?|go|rs|rb|java|php|cs|sh)\b"
 )
 
 
 def from_error(message: str, status: int = 0) -> Outage | None:
     """For text that is known to be an error from a model's API."""
-    named = next((kind for kind, words in _PHRASES.items() if re.search(words, message, re.IGNORECASE)), None)
-    by_status = {401: Outage.LOGIN, 403: Outage.LOGIN, 402: Outage.QUOTA, 429: Outage.RATE}.get(status)
-    unreachable = r"connection (failed|error|refused)|(cannot|unable to) connect|fetch failed|status 5\d\d"
-    down = status >= 500 or re.search(unreachable, message, re.IGNORECASE)
-    return named if named is Outage.QUOTA else by_status or named or (Outage.DOWN if down else None)
+    named = _first(_PHRASES, message)
+    by_status = _STATUSES.get(status, Outage.DOWN if status >= 500 else None)
+    return named if named is Outage.QUOTA else by_status or named or _first(_HINTS, message)
 
 
 def closing_refusal(output: str, *, prompt: str) -> str:
@@ -61,10 +68,17 @@ def closing_refusal(output: str, *, prompt: str) -> str:
     An attempt is given back on the strength of this, so a line does not count if it repeats the evidence,
     or if it or anything after it tells of work.
     """
-    lines = [line.strip()[:1000] for line in output[-8000:].splitlines() if line.strip()]
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
     for line in reversed(lines[-8:]):
-        if re.search(_NARRATIVE, line, re.IGNORECASE):
+        if len(line) > 1000 or re.search(_NARRATIVE, line, re.IGNORECASE):
             break
-        if line not in prompt and any(re.search(words, line, re.IGNORECASE) for words in _PHRASES.values()):
+        if line not in prompt and _first(_PHRASES, line, after=_LEAD_IN):
             return line
     return ""
+
+
+def _first(patterns: dict[Outage, str], text: str, *, after: str = "") -> Outage | None:
+    found = (
+        kind for kind, words in patterns.items() if re.search(f"{after}(?:{words})", text, re.IGNORECASE)
+    )
+    return next(found, None)

@@ -28,8 +28,8 @@ def _run_cli(choice: Choice, launch: Launch) -> Reply:
             f"{choice.use} was not found on the check's PATH. Install it, or choose another --agent."
         )
     login = adapter.find_login(launch.env, choice.withhold, choice.model)
-    if adapter.needs_login and not login.words:
-        raise GateError(f"it is not logged in to a provider that you chose. {adapter.log_in}")
+    if login.problem:
+        raise GateError(login.problem)
     paths = fence(choice, launch, login.files)
     return _follow(
         adapter.invoke(choice, launch, login, paths), ordinary(launch.env) | dict(login.variables), paths

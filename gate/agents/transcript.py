@@ -1,10 +1,12 @@
 """Follows an agent's output as it arrives, and turns it into a reply."""
 
+import re
 from pathlib import Path
 
 from gate.agents.node import Node, parse
 from gate.agents.outage import Outage, from_error
 from gate.agents.record import Choice, Ending, Launch, Reply
+from gate.evidence.clean import plain
 from gate.system.process import Finished
 
 LONGEST_LINE = 2 << 20
@@ -114,10 +116,14 @@ class Transcript:
         return Ending.FINISHED, ""
 
     def _failure(self, ran: Finished) -> tuple[Ending, str]:
-        words = [line for line in ran.output.splitlines()[-20:] if line.strip() and line[0] != "{"]
-        said = " ".join(_shortened(self.error or "\n".join(words[-3:]), 600).split()).rstrip(".")
+        words = [
+            line
+            for line in map(plain, ran.output.splitlines()[-20:])
+            if not re.match(r"\s*$|\{|WARNING", line)
+        ]
+        said = " ".join(_shortened(self.error or "\n".join(words[-3:]), 600).split()).rstrip(".!")
         said = said or f"it exited with code {ran.code}"
-        outage = self.outage or from_error(self.error, self.status) or self.fallback()
+        outage = self.outage or from_error(self.error, self.status) or self.fallback(said)
         if not outage:
             return Ending.CRASHED, f"{self.choice.label} failed: {said}."
         # Work with no known bill must count as an attempt, or it could be bought again without end.
@@ -125,9 +131,9 @@ class Transcript:
         problem, advice = outage.value
         return ending, f"{self.choice.label} {problem}: {said}. {advice}"
 
-    def fallback(self) -> Outage | None:
+    def fallback(self, said: str) -> Outage | None:
         """What an unexplained failure means. A CLI that gave up before any answer is wrongly set up."""
-        return None if self.turns or self.cost or self.tokens else Outage.SETUP
+        return None if self.turns or self.cost or self.tokens else from_error(said) or Outage.SETUP
 
 
 def _shortened(text: str, most: int = LONGEST_SUMMARY) -> str:

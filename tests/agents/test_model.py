@@ -1,0 +1,149 @@
+"""The direct call, through the real client library, against the scripted model."""
+
+import json
+import threading
+from dataclasses import replace
+
+import pytest
+
+from gate.agents import sources
+from gate.agents.record import Choice, Ending
+from gate.agents.run import run
+from tests.agents.dialects import call
+from tests.agents.mock_model import MockModel
+
+SECRET = "f00d" * 6
+CALC = f'URL = "https://example.test/{SECRET}"\n\n\ndef add(a, b):\n    return a - b\n'
+
+
+@pytest.fixture
+def launch(launch):
+    files = {
+        "tests/test_sum.py": "from shop import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n",
+        "shop/__init__.py": "from shop.calc import add\n",
+        "shop/calc.py": CALC,
+        "shop/unrelated.py": "UNRELATED = 1\n",
+    }
+    write(launch.root, files)
+    env = {**launch.env, "SHOP_TOKEN": SECRET, "OPENAI_API_KEY": "not-chosen", "MY_KEY": "chosen"}
+    return replace(launch, env=env, excerpt="tests/test_sum.py:5: AssertionError")
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+def ask(launch, *steps, **options):
+    """The reply, and the requests that it took."""
+    (log := launch.scratch / "requests").touch()
+    with MockModel(list(steps), log) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_address[1]}/v1"
+        reply = run(
+            Choice(use="model", label="It", credential="", model="m", base_url=url, **options), launch
+        )
+        server.shutdown()
+    return reply, [json.loads(line) for line in log.read_text().splitlines()]
+
+
+def edit(old="a - b", new="a + b", path="shop/calc.py"):
+    return call("edit", path=path, old=old, new=new, summary="Add.")
+
+
+def test_one_call_makes_one_edit_and_sends_no_secret(launch):
+    reply, (request,) = ask(launch, edit(), key_env="MY_KEY")
+    assert (reply.ending, reply.summary, reply.cost, reply.tokens) == (Ending.FINISHED, "Add.", None, 1050)
+    assert (launch.root / "shop/calc.py").read_text() == CALC.replace("a - b", "a + b")
+    sent = json.dumps(request)
+    assert "return a - b" in sent
+    assert "Bearer chosen" in sent
+    assert not [word for word in (SECRET, "not-chosen", "UNRELATED") if word in sent]
+
+
+def test_an_edit_keeps_line_ends_and_a_redacted_line_that_it_only_quotes(launch):
+    original = ("\ufeff" + CALC).replace("\n", "\r\n").encode()
+    (launch.root / "shop/calc.py").write_bytes(original)
+    quoted = CALC.replace(SECRET, "[redacted:secret-1]")
+    ask(launch, edit(quoted, quoted.replace("a - b", "a + b")))
+    assert (launch.root / "shop/calc.py").read_bytes() == original.replace(b"a - b", b"a + b")
+
+
+@pytest.mark.parametrize(
+    ("step", "why"),
+    [
+        (edit(new="'[redacted:secret-1]'"), "redacted"),
+        (edit(old="a"), "exactly once"),
+        (edit(path="../owner/calc.py"), "not shown"),
+        (edit(new=None), "no new text"),
+    ],
+)
+def test_a_bad_edit_changes_nothing(launch, step, why):
+    write(launch.root.parent, {"owner/calc.py": CALC})
+    reply, _ = ask(launch, step)
+    assert why in reply.summary
+    assert {path.read_text() for path in launch.root.parent.rglob("calc.py")} == {CALC}
+
+
+def test_a_diagnosis_is_offered_no_edit_and_can_make_none(launch):
+    _, (request,) = ask(replace(launch, read_only=True), edit())
+    assert [tool["function"]["name"] for tool in request["body"]["tools"]] == ["diagnose"]
+    assert (launch.root / "shop/calc.py").read_text() == CALC
+
+
+def test_a_server_that_knows_only_max_tokens_is_asked_again(launch):
+    refusal = {"status": 400, "message": "Unknown field max_completion_tokens"}
+    reply, (_, second) = ask(launch, refusal, call("diagnose", findings="The disk is full."))
+    assert (reply.summary, second["body"]["max_tokens"]) == ("The disk is full.", 8192)
+
+
+@pytest.mark.parametrize(("status", "cause"), [(401, "not logged in"), (429, "rate-limited")])
+def test_a_refusal_means_unavailable(launch, status, cause):
+    reply, _ = ask(launch, {"status": status, "headers": {"retry-after-ms": "1"}})
+    assert (reply.ending, reply.billed) == (Ending.UNAVAILABLE, False)
+    assert cause in reply.cause
+
+
+def test_a_silent_server_is_left_at_the_deadline(launch):
+    assert ask(replace(launch, timeout=1.5), {"hang": True})[0].ending == Ending.TIMEOUT
+
+
+def test_a_missing_key_is_named_before_any_call(launch):
+    reply, requests = ask(launch, edit(), key_env="UNSET_KEY")
+    assert (reply.ending, requests) == (Ending.UNAVAILABLE, [])
+    assert "UNSET_KEY" in reply.cause
+
+
+@pytest.mark.parametrize(
+    ("excerpt", "files"),
+    [
+        (
+            "at Object.<anonymous> (/ci/app/test/a.test.js:3:9)",
+            {"test/a.test.js": "require('../b')", "b.js": "1"},
+        ),
+        ("    sum_test.go:9: got 1", {"pkg/sum_test.go": "package pkg", "pkg/sum.go": "package pkg"}),
+        ("panicked at src/lib.rs:4:5", {"src/lib.rs": "pub mod parse;", "src/parse/mod.rs": "fn f() {}"}),
+        ('File "/old/place/lib/x.py", line 2, in f', {"lib/x.py": "import y", "lib/y.py": "1"}),
+        ("src/a.ts(3,1): error TS2322", {"src/a.ts": "import { b } from './b.js'", "src/b.ts": "1"}),
+    ],
+)
+def test_source_is_found_from_the_log_and_its_imports(launch, excerpt, files):
+    write(launch.root, files | {"other/x.py": "1", "other/y.py": "1"})
+    assert list(sources.select(replace(launch, excerpt=excerpt), str)) == [
+        launch.root / name for name in files
+    ]
+
+
+def test_links_hidden_files_and_settings_are_not_sent(launch):
+    write(launch.root.parent, {"owner/key.txt": "1", "copy/prod.env": "1", "copy/creds.json": "1"})
+    (launch.root / "link.txt").symlink_to("../owner/key.txt")
+    excerpt = "link.txt prod.env creds.json ../owner/key.txt"
+    assert sources.select(replace(launch, excerpt=excerpt, hidden=(launch.root / "creds.json",)), str) == {}
+
+
+def test_of_a_long_file_the_part_that_failed_is_sent(launch):
+    write(launch.root, {"long.py": "".join(f"line_{at} = {at}\n" for at in range(1, 20_000))})
+    (text,) = sources.select(replace(launch, excerpt="long.py:9000: oops"), str).values()
+    assert "line_9000 =" in text
+    assert len(text) < sources.BUDGET + 100
