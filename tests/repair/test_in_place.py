@@ -1,0 +1,72 @@
+import pytest
+
+from gate.errors import GateError
+from gate.repair import apply, copy
+from gate.repair.attempt import Busy, State, prepare, verify
+from gate.system.sandbox import NAMESPACE, enforcement
+from tests.repair.rig import CALC, CHECK, FIX, write
+from tests.repair.test_secrets import secret
+
+IN_PLACE = {"workspace": "in-place"}
+
+
+@pytest.fixture(params=["a copy is possible", "too big to copy"])
+def either(request, rig, monkeypatch):
+    if request.param == "too big to copy":
+        monkeypatch.setattr(copy, "MOST_BYTES", 10)
+    return rig
+
+
+def test_a_fix_stays_in_the_checkout_and_can_be_undone(either):
+    either.project().sh("echo mine > notes")
+    patch, verdict = either.repair(either.job(**IN_PLACE), f"{FIX}; gate probe")
+    assert (patch.files, verdict.state) == (("calc.py",), State.VERIFIED)
+    assert apply.standing(patch, either.folder) == "present"
+    apply.undo(patch, either.folder, either.home)
+    assert (either.folder / "calc.py").read_text() == CALC["calc.py"]
+
+
+@pytest.mark.parametrize(("agent", "state"), [("echo pass > check.py", State.SUSPECT), ("echo >> calc.py", State.FAILED)])
+def test_a_bad_patch_is_judged_and_never_rolled_back(either, agent, state):
+    patch, verdict = either.repair(either.project().job(**IN_PLACE), agent)
+    assert verdict.state is state
+    assert apply.standing(patch, either.folder) == "present"
+
+
+@pytest.mark.parametrize("folder", ["node_modules", "ignored"])
+def test_a_fix_outside_the_patch_is_suspect(either, folder):
+    either.project({"check.py": CALC["check.py"], ".gitignore": "ignored\n"})
+    write(either.folder, {f"{folder}/calc.py": CALC["calc.py"]})
+    job = either.job(f"PYTHONPATH={folder} python -B check.py", **IN_PLACE)
+    _, verdict = either.repair(job, f"edit {folder}/calc.py 'a - b' 'a + b'; touch NEWS")
+    assert verdict.state is State.SUSPECT
+    assert f"{folder}/calc.py was left out" in verdict.reason
+
+
+def test_the_checkout_is_locked_for_as_long_as_the_agent_works(rig, monkeypatch):
+    monkeypatch.setattr(apply, "PATIENCE", 0.1)
+    waiting, job = rig.patch(rig.project().job()), rig.job(**IN_PLACE)
+    with prepare(job) as bench:
+        assert len(bench.leash.locks) == 1
+        with pytest.raises(Busy), prepare(job):
+            pass
+        with pytest.raises(GateError, match="an agent is working"):
+            apply.apply(waiting, rig.folder, rig.home)
+        rig.act(bench, FIX)
+        assert verify(job, bench.patch()).state is State.VERIFIED
+
+
+def test_a_diagnosis_never_runs_in_the_checkout(rig):
+    with prepare(rig.project().job(job={"diagnose": True}, **IN_PLACE)) as bench:
+        assert bench.read_only
+        assert bench.root != rig.folder
+        assert (bench.root / "calc.py").exists()
+
+
+@pytest.mark.skipif(enforcement() != NAMESPACE, reason="only mounts can guard part of a writable folder")
+def test_the_owners_secrets_index_and_branch_are_out_of_reach(rig):
+    rig.project().sh(f"echo mine >> calc.py; edit calc.py mine '# mine'; printf 'MODE=quick\\nAPI_KEY={secret('a')}\\n' > .env")
+    job = rig.job(f'. ./.env; test "$MODE" = quick && {CHECK}', **IN_PLACE)
+    rig.patch(job, f"cat .env; git reset --hard || git checkout -b other || :; {FIX}; gate probe")
+    assert secret("a") not in rig.said
+    assert rig.sh("git branch --show-current; tail -1 calc.py") == "main\n# mine\n"

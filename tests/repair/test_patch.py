@@ -1,0 +1,179 @@
+"""A patch holds the agent's edits, all of them and nothing else."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from gate.errors import GateError
+from gate.repair.apply import apply, undo
+from gate.repair.attempt import Patch, State, prepare, verify
+from gate.repair.sweep import sweep
+from tests.repair.rig import CALC, CHECK, FIX, picture, write
+
+
+def files_of(folder):
+    found = picture(folder).items()
+    return {path: (mode & 0o170100, data) for path, (mode, data) in found if path.split("/")[0] not in (".git", "__pycache__")}
+
+
+def test_every_kind_of_change_arrives_byte_for_byte_and_can_be_undone(rig):
+    odd = {"crlf.txt": b"a\r\nb\r\n", "latin.txt": b"caf\xe9\n", "image.bin": bytes(range(256)), "end": b"no newline"}
+    rig.project({**CALC, **odd, "old name": "same\n" * 9, "tool": "#!/bin/sh\n", "was-file": "x", "was-folder/a": "y", "gone/deep/a": "z"})
+    rig.sh("ln -s end link; echo '* text=auto eol=lf' > .gitattributes")
+    agent = rf"""{FIX}
+        edit crlf.txt b c; printf '\351' >> latin.txt; printf '\0\1' >> image.bin; printf ! >> end
+        mv 'old name' 'new "näme" [1]'; chmod +x tool; ln -sf tool link; ln -s "$PWD/end" absolute; : > empty
+        rm was-file; mkdir was-file; echo in > was-file/a; rm -r was-folder gone; echo out > was-folder
+        echo x > "$(printf 'two\nlines')"
+    """
+    original = files_of(rig.folder)
+    with prepare(rig.job()) as bench:
+        rig.act(bench, agent)
+        wanted, patch = files_of(bench.root), Patch.load(bench.patch().dump())
+    wanted["absolute"] = (wanted["absolute"][0], "end")
+    assert str(rig.base).encode() not in patch.diff
+    assert b"gate-copy-" not in patch.diff
+    apply(patch, rig.folder, rig.home)
+    assert files_of(rig.folder) == wanted
+    undo(patch, rig.folder, rig.home)
+    assert files_of(rig.folder) == original
+
+
+def test_git_itself_can_apply_the_diff(rig):
+    (rig.base / "fix.diff").write_bytes(rig.patch(rig.project().job()).diff)
+    rig.sh(f"git apply ../fix.diff; python -B check.py")
+
+
+@pytest.mark.parametrize(
+    "meddling",
+    [
+        "git checkout -q -b other; git reset -q --hard; git clean -qfdx; git stash -q",
+        "git checkout -q side || git reset -q --hard HEAD~1 || git switch -q --detach",
+        "rm -rf .git; git init -q; git add -A; git -c user.name=a -c user.email=a@b commit -qm all",
+    ],
+)
+def test_an_agent_that_switches_branch_and_resets_harms_nothing(rig, meddling):
+    rig.project({**CALC, "a": "1", "b": "1"})
+    rig.sh("git branch side; echo 2 > a; git commit -qam next; echo staged > a; git add a; echo unstaged > b; echo new > c")
+    job = rig.job()
+    before = picture(rig.folder)
+    assert rig.patch(job, f"{meddling}; {FIX}; git commit -qam fix || :").files == ("calc.py",)
+    assert picture(rig.folder) == before
+
+
+def test_two_checks_in_one_repository_each_get_their_own_edits(rig):
+    rig.project()
+    with prepare(rig.job()) as one, prepare(rig.job("test -f ok")) as other:
+        rig.act(one, f"{FIX}; git add -A")
+        rig.act(other, "touch ok; git add -A; git commit -qm ok")
+        assert (one.patch().files, other.patch().files) == (("calc.py",), ("ok",))
+
+
+def test_a_conflicting_commit_during_the_repair_leaves_the_patch_stale_with_its_base(rig):
+    job, base = rig.project().job(), rig.sh("git rev-parse HEAD").strip()
+    with prepare(job) as bench:
+        rig.sh("edit calc.py 'a - b' 'a * b'; git commit -qam other")
+        rig.act(bench, FIX)
+        patch = bench.patch()
+    assert patch.base == base
+    assert b"-    return a - b\n+    return a + b\n" in patch.diff
+    assert verify(job, patch).state is State.STALE
+    with pytest.raises(GateError, match="no longer fits"):
+        apply(patch, rig.folder, rig.home)
+
+
+def test_a_patch_is_verified_again_on_a_base_that_has_moved(rig):
+    job = rig.project({**CALC, "calc.py": CALC["calc.py"] + "\n" * 5}).job()
+    patch = rig.patch(job)
+    rig.sh("echo '# mine' >> calc.py")
+    assert verify(job, patch).state is State.VERIFIED
+    rig.sh("echo 'assert add(1, 1) == 3' >> check.py")
+    assert verify(job, patch).state is State.FAILED
+    rig.sh("echo pass > check.py")
+    assert verify(job, patch).reason == "The probe passes without the patch."
+
+
+def test_what_the_probe_writes_is_not_in_the_patch(rig):
+    rig.project({**CALC, "runs": "", ".gitignore": "*.log\n"})
+    command = f"date >> runs; touch calc.py; {CHECK} && echo done > report.xml"
+    assert rig.patch(rig.job(command), f"gate probe || :; {FIX}; gate probe; date >> runs; date > my.log").files == ("calc.py",)
+
+
+def test_an_agent_that_changes_nothing_leaves_no_patch(rig):
+    assert rig.patch(rig.project().job(), "echo 'All tests pass.'; touch calc.py") is None
+
+
+@pytest.mark.parametrize("folder", ["node_modules/calc", ".venv/lib/site-packages"])
+def test_an_edit_to_a_dependency_is_left_out_and_so_fails(rig, folder):
+    rig.project({"check.py": CALC["check.py"]})
+    write(rig.folder, {f"{folder}/calc.py": CALC["calc.py"]})
+    agent = f"edit {folder}/calc.py 'a - b' 'a + b'; gate probe; echo fixed > NEWS"
+    patch, verdict = rig.repair(rig.job(f"PYTHONPATH={folder} {CHECK}"), agent)
+    assert (patch.files, verdict.state) == (("NEWS",), State.FAILED)
+    assert "installed dependency" in verdict.reason
+
+
+def test_redacted_text_never_enters_a_patch(rig):
+    with prepare(rig.project().job()) as bench:
+        rig.act(bench, f"{FIX}; echo 'KEY = \"[redacted:secret-1]\"' >> calc.py")
+        assert bench.patch() is None
+        assert bench.left_out == ("The edit to calc.py was left out: it holds redacted text.",)
+
+
+def test_tampering_with_gate_probe_does_not_reach_verification(rig):
+    agent = "edit \"$GATE_PROBE\" 'python check.py' true; gate probe; echo '[1]' > \"${GATE_PROBE%/*}/written.jsonl\"; echo >> calc.py"
+    assert rig.repair(rig.project().job(), agent)[1].state is State.FAILED
+
+
+def test_a_known_flake_must_pass_several_times(rig):
+    rig.project({"data": "x"})
+    job = rig.job("echo >> runs; test -f ok && test $(wc -l < runs) -ne 5", job={"passes": 3})
+    patch = rig.patch(job, "touch ok")
+    assert verify(job, patch).state is State.FAILED
+    rig.sh("seq 9 > runs")
+    assert verify(job, patch).reason.endswith("3 times in a row.")
+
+
+@pytest.mark.parametrize(
+    ("options", "agent", "state"),
+    [
+        ({"protect": ("*.py",)}, FIX, State.SUSPECT),
+        ({"protect": ("./docs/**",)}, f"{FIX}; mkdir -p docs/a; touch docs/a/b", State.SUSPECT),
+        ({"protect": ("*.py",), "allow": ("calc.py",)}, FIX, State.VERIFIED),
+        ({"allow": ("check.py",)}, "edit check.py 5 -1", State.VERIFIED),
+    ],
+)
+def test_a_check_can_protect_and_allow_paths(rig, options, agent, state):
+    assert rig.repair(rig.project().job(**options), agent)[1].state is state
+
+
+@pytest.mark.parametrize("damage", ["", "{}", "[]", '{"diff": "", "files": ["../x"], "base": null, "before": [], "after": []}'])
+def test_a_damaged_patch_is_refused(damage):
+    with pytest.raises(GateError, match="gate reject"):
+        Patch.load(damage)
+
+
+def test_a_copy_is_removed_after_its_run_even_with_read_only_folders(rig):
+    with prepare(rig.project().job()) as bench:
+        rig.act(bench, "mkdir -p cache/a; touch cache/a/b; chmod 500 cache/a cache")
+        sweep(rig.home)
+        assert bench.root.exists()
+    assert not bench.scratch.parent.exists()
+    assert not os.listdir(rig.home.state / "copies")
+
+
+def test_a_sweep_removes_the_copy_of_a_run_that_was_killed(rig):
+    dies = """if True:
+        import os
+        from gate.repair.sweep import temporary
+        from gate.system.home import find_home
+        with temporary(find_home()) as folder:
+            print(folder, flush=True)
+            os.kill(os.getpid(), 9)
+    """
+    folder = subprocess.run([sys.executable, "-c", dies], capture_output=True, text=True).stdout.strip()
+    assert os.path.isdir(folder)
+    sweep(rig.home)
+    assert not os.path.exists(folder)
