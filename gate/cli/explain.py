@@ -40,7 +40,11 @@ _PASS = {"kind": None, "rule": None, "line": "", "reason": "The probe exited wit
 )
 @click.option("--rule", "rules", multiple=True, metavar="KIND:REGEX", help="A check's own rule. Repeatable.")
 @click.option(
-    "--max-bytes", type=click.IntRange(min=1), default=4000, metavar="N", help="The excerpt's limit. [default: 4000]"
+    "--max-bytes",
+    type=click.IntRange(min=1),
+    default=4000,
+    metavar="N",
+    help="The excerpt's limit. [default: 4000]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each file.")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
@@ -84,7 +88,9 @@ def explain(
                 max_bytes=max_bytes,
             )
             excerpt, fields, summary = evidence.excerpt, asdict(evidence), _summary(evidence)
-        click.echo(json.dumps({"file": file, **fields}) if as_json else f"{plain(file)}: {summary}\n\n{excerpt}")
+        click.echo(
+            json.dumps({"file": file, **fields}) if as_json else f"{plain(file)}: {summary}\n\n{excerpt}"
+        )
 
 
 def _read(file: str) -> str:
@@ -99,7 +105,9 @@ def _read(file: str) -> str:
 
 
 def _summary(evidence: Evidence) -> str:
-    response = "sends a notice, and by default wakes no agent" if evidence.refused else _RESPONSE[evidence.kind]
+    response = (
+        "sends a notice, and by default wakes no agent" if evidence.refused else _RESPONSE[evidence.kind]
+    )
     more = len(evidence.failures) - 3
     rows = {
         "reason": evidence.reason,
@@ -108,4 +116,6 @@ def _summary(evidence: Evidence) -> str:
         "failures": "; ".join(evidence.failures[:3]) + (f"; and {more} more" if more > 0 else ""),
         "fingerprint": evidence.fingerprint,
     }
-    return "\n".join([f"{evidence.kind} ({response})", *(f"  {k:<12} {text}" for k, text in rows.items() if text)])
+    return "\n".join(
+        [f"{evidence.kind} ({response})", *(f"  {k:<12} {text}" for k, text in rows.items() if text)]
+    )

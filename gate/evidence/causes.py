@@ -69,7 +69,9 @@ class Log:
         """The lines that speak of trouble, whether or not a rule knows its kind."""
         complains = cache(sign("complaint").search)
         spoken = (Role.STATEMENT, Role.LOGGED)
-        return frozenset(i for i, line in enumerate(self.lines) if line.role in spoken and complains(line.like))
+        return frozenset(
+            i for i, line in enumerate(self.lines) if line.role in spoken and complains(line.like)
+        )
 
     def _cause_at(self, index: int) -> Cause | None:
         line, failure = self.lines[index], self.failures.get(index)
@@ -80,7 +82,9 @@ class Log:
             if cause and cause.kind is Kind.ENVIRONMENT and _may_blame_machine(cause, failure):
                 return cause
             says = "A compiler or linter found an error"
-            return Cause(Kind.DEFECT, failure.rule.name, says, certain=not sign("aftermath").search(line.body))
+            return Cause(
+                Kind.DEFECT, failure.rule.name, says, certain=not sign("aftermath").search(line.body)
+            )
         return self._cause_of(line.like) if line.role in (Role.STATEMENT, Role.LOGGED) else None
 
     def _read_cause(self, statement: str) -> Cause | None:
@@ -88,15 +92,21 @@ class Log:
             return missing
         defect = None if sign("aftermath").search(statement) else first_match(book("defect"), statement)
         outside = outside_cause(statement)
-        if defect and (outside is None or (defect.certain and not _is_passed_on(statement))):
-            return Cause.of(Kind.DEFECT, defect)
-        return outside
+        if defect is None:
+            return outside
+        only_sounds_so = (defect.certain or sign("own-words").search(statement)) and not _is_passed_on(
+            statement
+        )
+        return outside if outside and not only_sounds_so else Cause.of(Kind.DEFECT, defect)
 
     def _missing(self, statement: str) -> Cause | None:
         for rule in book("missing"):
-            if (found := rule.search(statement)) and not book("defect")[0].search(statement):
+            if (found := rule.search(statement)) and not _is_comparison(statement):
                 kind = self._ownership.verdict(rule, found[1])
-                why = {Kind.ENVIRONMENT: "is missing from this machine", Kind.DEFECT: "is missing from the project"}
+                why = {
+                    Kind.ENVIRONMENT: "is missing from this machine",
+                    Kind.DEFECT: "is missing from the project",
+                }
                 says = f"`{found[1]}` {why.get(kind, 'was not found')}"
                 return Cause(kind, f"missing-{rule.name}", says, certain=kind is Kind.DEFECT, local=True)
         return None
@@ -109,7 +119,16 @@ def outside_cause(statement: str) -> Cause | None:
 
 def _may_blame_machine(cause: Cause, failure: Failure) -> bool:
     """A compiler quotes the code, in which `ECONNREFUSED` or `MemoryError` is only a name."""
-    return cause.rule.startswith("missing-") or cause.rule in ("disk-full", "toolchain") or _is_passed_on(failure.message)
+    return (
+        cause.rule.startswith("missing-")
+        or cause.rule in ("disk-full", "toolchain")
+        or _is_passed_on(failure.message)
+    )
+
+
+def _is_comparison(statement: str) -> bool:
+    defect = first_match(book("defect"), statement)
+    return defect is not None and defect.name == "assertion" and not _is_passed_on(statement)
 
 
 def _is_passed_on(statement: str) -> bool:

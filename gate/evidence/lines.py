@@ -1,15 +1,19 @@
 """Splits a log into lines, and says what each is: quoted source, a stack frame, chatter or a real statement."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 
 from gate.evidence.rulebook import Pattern, book, first_match, sign
 
 # Rules see this many characters of a line, which bounds the time that any of them can take.
 WIDTH = 600
+_MANY_LINES, _MANY_COPIES = 30_000, 500
+
+_Forms = tuple[str, str, str]  # The text, body and like of a `Line`.
 
 
 class Role(StrEnum):
@@ -35,19 +39,9 @@ class Line:
 
 
 def read(text: str) -> list[Line]:
-    number = re.compile(r"\b(?!(?:[09]|137|[45]\d\d)\b)(?:[a-f]{0,8}\d[\da-f]*)\b|(?<=[a-z_])\d{3,}")
-    firsts: dict[str, str] = {}
-
-    @cache
-    def parse(line: str) -> tuple[str, str]:
-        prefix = sign("prefix").search(line)
-        body = clip(line[prefix.end() if prefix else 0 :].rstrip(), WIDTH)
-        return body, firsts.setdefault(number.sub("1", body), body)
-
-    texts = text.rstrip().split("\n")
-    parsed = [parse(line) for line in texts]
-    roles = _roles([like for _, like in parsed])
-    return [Line(line, *forms, role) for line, forms, role in zip(texts, parsed, roles, strict=True)]
+    parsed = list(_thinned(_parsed(text.rstrip()), text.count("\n") + 1))
+    roles = _roles([like for _, _, like in parsed])
+    return [Line(*forms, role) for forms, role in zip(parsed, roles, strict=True)]
 
 
 def clip(text: str, width: int) -> str:
@@ -61,6 +55,38 @@ def clip(text: str, width: int) -> str:
         start = max(found.start() - 20, 0)
         return f"[...] {text[start : start + room]} [...]"
     return f"{text[:head]} [...] {text[len(text) - (room - head) :]}"[:width]
+
+
+def _parsed(text: str) -> Iterator[_Forms]:
+    number = re.compile(r"\b(?!(?:[09]|137|[45]\d\d)\b)[a-f]{0,8}\d[\da-f]*\b|(?<=[a-z_])\d{3,}")
+    firsts: dict[str, str] = {}
+
+    @lru_cache(maxsize=1000)
+    def parse(line: str) -> _Forms:
+        prefix = sign("prefix").search(line)
+        body = clip(line[prefix.end() if prefix else 0 :].rstrip(), WIDTH)
+        return line, body, firsts.setdefault(number.sub("1", body), body)
+
+    return (parse(found[0]) for found in re.finditer(r"(?m)^.*", text))
+
+
+def _thinned(lines: Iterator[_Forms], total: int) -> Iterator[_Forms]:
+    """Of a very long log, leaves out the further copies of a line that has come up very often."""
+    if total <= _MANY_LINES:
+        yield from lines
+        return
+    seen: Counter[str] = Counter()
+    dropped = 0
+    for index, line in enumerate(lines):
+        seen[line[2]] += 1
+        # The first of a run stays, so that a blank line still ends what it ended.
+        if seen[line[2]] > _MANY_COPIES and index < total - _MANY_COPIES and (dropped or line[2]):
+            dropped += 1
+            continue
+        if dropped:
+            yield f"[... {dropped:,} repeated lines cut]", "", ""
+        dropped = 0
+        yield line
 
 
 def _roles(bodies: list[str]) -> Iterator[Role]:

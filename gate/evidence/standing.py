@@ -33,10 +33,14 @@ def unexplained_errors(log: Log, causes: dict[int, Cause]) -> list[int]:
     outside = [index for index in stated if causes[index].kind is Kind.ENVIRONMENT]
     names = {index: _error_name(log, index) for index in stated if causes[index].kind is not Kind.ENVIRONMENT}
     last_outside = {log.reports[index]: index for index in outside}
-    chained = {log.reports[index] for index, line in enumerate(log.lines) if sign("chained").search(line.like)}
+    chained = {
+        log.reports[index] for index, line in enumerate(log.lines) if sign("chained").search(line.like)
+    }
 
     def has_outside_cause(index: int) -> bool:
         report = log.reports[index]
+        if any(sign("aftermath").search(line.body) for line in log.lines[index + 1 : index + 2]):
+            return bool(outside)
         return report in last_outside and (last_outside[report] > index or report in chained)
 
     # A summary repeats an error without its cause, so one explanation serves for all of that name.
@@ -48,17 +52,18 @@ def unexplained_errors(log: Log, causes: dict[int, Cause]) -> list[int]:
 def _not_survived(log: Log) -> dict[int, Cause]:
     """Reads from the end, to know of each cause what came after it."""
     causes: dict[int, Cause] = {}
-    fails_later = passed = recovered = False
+    fails_later = passed = recovered = says_more = False
     ordinary_lines = 0
     for index in reversed(range(len(log.lines))):
         role, cause = log.lines[index].role, log.causes.get(index)
         if cause:
-            went_on = passed or ordinary_lines > _WENT_ON.get(role, len(log.lines))
+            is_aside = role is Role.LOGGED and says_more
+            went_on = passed or is_aside or ordinary_lines > _WENT_ON.get(role, len(log.lines))
             survived = (went_on and log.reports[index] < 0) or (recovered and cause.kind is Kind.ENVIRONMENT)
             if cause.certain or not survived:
                 causes[index] = cause
         if index in log.failures:
-            fails_later, passed, recovered, ordinary_lines = True, False, False, 0
+            fails_later, passed, recovered, says_more, ordinary_lines = True, False, False, False, 0
         elif role is Role.RECOVERED:
             recovered = True
         elif role is Role.PASSED:
@@ -67,7 +72,16 @@ def _not_survived(log: Log) -> dict[int, Cause]:
             fails_later = True
         elif role in _WENT_ON or role is Role.CHATTER:
             ordinary_lines += 1
+        if not cause and not says_more and index not in log.failures:
+            says_more = _tells_something_new(log, index)
     return dict(reversed(causes.items()))
+
+
+def _tells_something_new(log: Log, index: int) -> bool:
+    line = log.lines[index]
+    if line.role is not Role.STATEMENT and index not in log.complaints:
+        return False
+    return not any(sign(name).search(line.body) for name in ("summary", "consequence", "aftermath"))
 
 
 def _reports_of_outside_failure(log: Log, causes: dict[int, Cause]) -> set[int]:
@@ -79,7 +93,9 @@ def _reports_of_outside_failure(log: Log, causes: dict[int, Cause]) -> set[int]:
     blamed = {
         report
         for report, found in by_report.items()
-        if report >= 0 and any(c.kind is Kind.ENVIRONMENT for c in found) and not any(c.certain for c in found)
+        if report >= 0
+        and any(c.kind is Kind.ENVIRONMENT for c in found)
+        and not any(c.certain for c in found)
     }
     lines = zip(log.reports, log.lines, strict=True)
     return {report for report, line in lines if report in blamed and sign("success-check").search(line.body)}

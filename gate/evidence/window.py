@@ -16,7 +16,8 @@ _HEAD, _TAIL, _BLOCK = 64_000, 256_000, 256_000
 _BEFORE, _AFTER = 3_000, 6_000
 _MARGIN = LINE_LIMIT + _AFTER
 _PER_SIGN = 4  # This many of a sign's first lines are kept, and as many of its last.
-_SHAPES = 20_000
+_SHAPE_BYTES = 4_000_000
+_UNSIFTED_BLOCKS = 100
 
 # Lines that differ only in case, numbers or hexadecimal ids have one shape. Offsets stay as they were.
 _FOLD = bytes.maketrans(
@@ -52,6 +53,9 @@ class Window:
         self._scanned = 0  # In the buffer.
         self._head = b""
         self._shapes: set[bytes] = set()
+        self._shape_bytes = 0
+        self._unsifted = 0  # How many more blocks to search whole.
+        self._last_block = b""
         self._found: defaultdict[bytes, list[Span]] = defaultdict(list)
 
     def feed(self, chunk: bytes) -> None:
@@ -92,18 +96,27 @@ class Window:
 
     def _new_signs(self, block: bytes) -> Iterator[tuple[bytes, int]]:
         """Where a sign stands in a line of a shape that has not been seen lately."""
-        if not any(stem.translate(_FOLD) in block for stem in _SIGNS):
-            return
-        shapes = dict.fromkeys(block.split(b"\n"))
-        news = b"\n".join([b"", *(shape for shape in shapes if shape not in self._shapes), b""])
-        if len(self._shapes) > _SHAPES or len(news) > _BLOCK // 2:
-            self._shapes.clear()  # Output that never repeats itself must not fill the memory.
-        self._shapes.update(shapes)
+        news = self._news(block)
         for stem, narrower in _SIGNS.items():
             if stem.translate(_FOLD) in news:
                 for sign in (stem, *narrower):
                     for line, column in islice(_lines_with(sign.translate(_FOLD), news), _PER_SIGN):
                         yield sign, block.find(line) + column
+
+    def _news(self, block: bytes) -> bytes:
+        if block == self._last_block:
+            return b""
+        self._last_block = block
+        if self._unsifted > 0:
+            self._unsifted -= 1
+            return b"\n%b\n" % block
+        shapes = [shape for shape in dict.fromkeys(block.split(b"\n")) if shape not in self._shapes]
+        self._shapes.update(shapes)
+        self._shape_bytes += sum(map(len, shapes)) + 100 * len(shapes)
+        if self._shape_bytes > _SHAPE_BYTES:
+            # Sifting output that does not repeat itself costs time and memory, and gains nothing.
+            self._shapes, self._shape_bytes, self._unsifted = set(), 0, _UNSIFTED_BLOCKS
+        return b"\n".join([b"", *shapes, b""])
 
     def _around(self, position: int) -> Span:
         line_start = self._buffer.rfind(b"\n", max(position - LINE_LIMIT, 0), position)
