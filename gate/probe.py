@@ -1,8 +1,10 @@
 """One run of a check's probe, and what it showed. Raw output goes no further than this module."""
 
+import os
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +13,7 @@ from gate.checks.options import Check
 from gate.evidence.clean import plain
 from gate.evidence.record import Evidence, Kind
 from gate.system import process
+from gate.system.locks import in_turn, try_lock
 
 NUMBER = r"(?<![\w.,-])[-+]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?(?![.,]?\d)"
 NAP = 30  # Seconds by which the wall clock must outrun the monotonic one to show that the machine slept.
@@ -33,9 +36,10 @@ def probe(
     prefix: Sequence[str] = (),
 ) -> Look:
     """`cwd` is the check's folder or its twin in a copy. `prefix` goes before the command, to confine it."""
-    skew = time.time() - time.monotonic()
-    ran = process.run([*prefix, *check.argv], cwd=cwd, env=env, timeout=check.timeout, leash=leash)
-    slept = time.time() - time.monotonic() - skew > NAP
+    with _further_lock(check.lock, leash) as leash:
+        skew = time.time() - time.monotonic()
+        ran = process.run([*prefix, *check.argv], cwd=cwd, env=env, timeout=check.timeout, leash=leash)
+        slept = time.time() - time.monotonic() - skew > NAP
     failed = ran.code != 0 or ran.timed_out
     complaint = None if failed else _complaint(check, ran.output)
     output = redact(ran.output) if ran.output else ""
@@ -69,6 +73,23 @@ def probe(
 def overruled(evidence: Evidence, kind: Kind, rule: str, reason: str) -> Evidence:
     """The same failure, classified by something that its output does not show."""
     return replace(evidence, kind=kind, rule=rule, line="", reason=reason, refused=False)
+
+
+@contextmanager
+def _further_lock(path: Path | None, leash: process.Leash) -> Iterator[process.Leash]:
+    """A tick has taken `--lock` already. A probe of a copy waits for it here, as it shares what the lock guards."""
+    if not path or (
+        path.exists() and any(os.path.samestat(os.fstat(each), path.stat()) for each in leash.locks)
+    ):
+        yield leash
+        return
+    with in_turn(path, leash.check):
+        while True:
+            with try_lock(path) as lock:
+                if lock is not None:
+                    yield leash._replace(locks=(*leash.locks, lock))
+                    return
+            leash.sleep(0.1)
 
 
 def _complaint(check: Check, output: str) -> tuple[str, Kind | None, str] | None:

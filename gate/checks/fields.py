@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import MISSING, field, fields
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from gate.checks.values import Raw, Value, nearest
 from gate.errors import GateError
@@ -54,20 +54,23 @@ def options_of(record: type) -> dict[str, Option]:
     return {each.key: each for each in found}
 
 
-def build(record: type[T], raw: Mapping[str, Raw]) -> T:
+def read(record: type, key: str, raw: Raw) -> Any:
     known = options_of(record)
-    values = {}
-    for key, given in raw.items():
-        if key not in known:
-            raise BadOption(key, f"there is no such key. {nearest(key, known)}")
-        try:
-            values[known[key].attribute] = known[key].value.read(given)
-        except GateError as error:
-            raise BadOption(key, str(error)) from None
+    if key not in known:
+        raise BadOption(key, f"there is no such key. {nearest(key, known)}")
+    try:
+        return known[key].value.read(raw)
+    except GateError as error:
+        raise BadOption(key, str(error)) from None
+
+
+def build(record: type[T], raw: Mapping[str, Raw]) -> T:
+    known = options_of(cast(type, record))
+    values = {key: read(record, key, given) for key, given in raw.items()}
     for each in known.values():
         if each.required and each.key not in raw:
             raise BadOption(each.key, f"this key is missing. {each.help}")
-    return record(**values)
+    return record(**{known[key].attribute: value for key, value in values.items()})
 
 
 def schema_of(record: type) -> dict[str, Any]:

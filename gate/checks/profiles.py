@@ -85,11 +85,7 @@ class Profile:
 
 def profile_for(check: Check, profiles: Mapping[str, Profile]) -> Profile:
     """The agent whose limits a check spends from."""
-    if check.agent in profiles:
-        return profiles[check.agent]
-    built_in = ("auto", "none", *CLIS)
-    if check.agent.lower() not in built_in:
-        raise BadOption(
-            "agent", f"there is no agent {check.agent}. {values.nearest(check.agent, {*built_in, *profiles})}"
-        )
-    return profiles.get(check.agent.lower(), profiles[DEFAULT])
+    name, built_in = check.agent.lower(), ("auto", "none", *CLIS)
+    if name not in profiles and name not in built_in:
+        raise BadOption("agent", f"there is no agent {name}. {values.nearest(name, {*built_in, *profiles})}")
+    return profiles.get(name, profiles[DEFAULT])

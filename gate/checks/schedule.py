@@ -1,7 +1,6 @@
 """When a check is due. Times are UTC seconds, and `now` is always given."""
 
 import math
-import zlib
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
@@ -9,7 +8,6 @@ from gate.checks import values
 from gate.errors import GateError
 
 SHORTEST = 0.1
-WIDEST_STAGGER = 60.0
 NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -47,10 +45,6 @@ class Schedule(NamedTuple):
             return self.seconds
         first = _next_match(self.cron, now, zone)
         return _next_match(self.cron, first, zone) - first
-
-    def stagger(self, name: str) -> float:
-        """A delay that is fixed for each name, to spread checks that would all start together."""
-        return zlib.crc32(name.encode()) / 2**32 * min(self.seconds or WIDEST_STAGGER, WIDEST_STAGGER)
 
 
 def schedule(raw: values.Raw) -> Schedule:

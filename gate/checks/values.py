@@ -92,7 +92,8 @@ def spoken(seconds: float) -> str:
     """A duration in its two largest units, such as `1h30m`."""
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
-    left, parts = round(seconds), []
+    left = round(seconds)
+    parts: list[str] = []
     for size in (86400, 3600, 60, 1):
         amount, left = divmod(left, size)
         if amount or parts:

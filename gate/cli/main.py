@@ -9,8 +9,13 @@ from gate.errors import GateError
 
 # Each command's module is imported only when it is called, which keeps start-up short.
 SECTIONS = {
-    "Watch": {"new": "setup", "run": "foreground", "once": "foreground", "tick": "foreground", "add": "setup"},
-    "Look": {"status": "status", "history": "history", "logs": "history", "why": "why"},
+    "Watch": {"new": "setup", "run": "foreground", "once": "foreground", "tick": "foreground"},
+    "Look": {"status": "status", "why": "history", "history": "history", "logs": "history"},
+    "Review": dict.fromkeys(("diff", "apply", "reject", "undo", "approve"), "review"),
+    "Control": {
+        **dict.fromkeys(("wake", "stop", "resume", "rm", "restart", "shutdown", "daemon"), "control"),
+        "agent": "agent",
+    },
     "Read logs": {"explain": "explain", "redact": "redact", "probe": "probe"},
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
@@ -26,15 +31,49 @@ class Commands(click.Group):
         members = vars(import_module(f"gate.cli.{MODULES[cmd_name]}")).values()
         return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from gate.checks.values import nearest
 
-@click.group(cls=Commands)
+            ctx.fail(f"There is no command {args[0]!r}. {nearest(args[0], MODULES)}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            commands = [each for name in names if (each := self.get_command(ctx, name)) and not each.hidden]
+            with formatter.section(title):
+                formatter.write_dl([(f"{each.name:8}", each.get_short_help_str(200)) for each in commands])
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="trigger-gate", message="gate %(version)s")
 def gate() -> None:
-    """Let the shell do the watching, and wake a coding agent only for a confirmed failure."""
+    """Let the shell do the watching, and wake a coding agent only for a confirmed failure.
+
+    \b
+    Example:
+      gate new 30m -- npm test
+    """
 
 
 def main() -> None:
     try:
         gate(prog_name="gate")
-    except GateError as error:
-        click.echo(f"gate: {error}", err=True)
+    except Exception as error:  # noqa: BLE001  # People get a sentence. The traceback goes to the log.
+        from gate.cli.screen import say
+        from gate.system.log import describe
+
+        say(f"gate: {describe(error)}{_logged(error)}", err=True)
         sys.exit(2)
+
+
+def _logged(error: Exception) -> str:
+    from gate.system.home import find_home
+    from gate.system.log import log_failure, log_path
+
+    if isinstance(error, GateError | OSError):
+        return ""
+    log_failure(home := find_home(), "a command", error)
+    return f" The details are in {log_path(home)}."

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def send(line: _socket.socket, message: object, files: "list[int] | None" = None) -> None:
+def send(line: _socket.socket, message: "Any", files: "list[int] | None" = None) -> None:
     body = marshal.dumps(message)
     numbers = b"".join(each.to_bytes(4, sys.byteorder) for each in files or ())
     rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers)] if numbers else []
@@ -43,7 +43,7 @@ def receive(line: _socket.socket) -> "tuple[Any, list[int]]":
         raise EOFError
     files = [each for _, _, data in rights for each in memoryview(data).cast("i")]
     for each in files:
-        os.set_inheritable(each, False)  # noqa: FBT003
+        os.set_inheritable(each, False)
     return marshal.loads(line.recv(int.from_bytes(header), _socket.MSG_WAITALL)), files
 
 
@@ -52,7 +52,7 @@ class Keeper:
         self.line = line
         self.child, self.code = 0, -1
         self.signals, wake = os.pipe()
-        os.set_blocking(wake, False)  # noqa: FBT003
+        os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         for each in (signal.SIGCHLD, signal.SIGTERM):
             signal.signal(each, lambda *_: None)
@@ -108,13 +108,13 @@ class Keeper:
             if lease and now - heard >= lease:
                 return STOPPED
             ready = select.select(
-                [self.line, self.signals], [], [], min(deadline - now, 1 if lease else 3600)
+                [self.line.fileno(), self.signals], [], [], min(deadline - now, 1 if lease else 3600)
             )[0]
             if self.signals in ready:
                 if signal.SIGTERM in os.read(self.signals, 4096):
                     return STOPPED
                 self.reap()
-            if self.line in ready:
+            if self.line.fileno() in ready:
                 if not (said := self.line.recv(4096)):
                     raise EOFError
                 if STOP in said:

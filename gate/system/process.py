@@ -83,6 +83,12 @@ def run(
     return Finished(code, spool.window.text(), timed_out=ending == keeper.TIMED_OUT)
 
 
+def warm_up() -> None:
+    """Starts the nursery now, so that it gets ready while gate does."""
+    with _keepers.guard:
+        _keepers.open_nursery()
+
+
 def _supervise(job: object, files: list[int], spool: "_Spool", leash: Leash) -> tuple[str, int]:
     line, group = _keepers.start(job, files)
     reusable = False

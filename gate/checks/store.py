@@ -1,0 +1,141 @@
+"""Saved checks: one private JSON file each, holding the options as they were typed and no secret variable."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from gate.checks.fields import BadOption, build
+from gate.checks.options import Check
+from gate.checks.values import Raw
+from gate.errors import GateError
+from gate.system.home import Home, write_private
+
+FORMAT = 1
+LARGEST = 256_000  # Bytes in a YAML file.
+SHORTEST_SECRET = 8  # A shorter value could be in a command by chance.
+
+
+class Saved(NamedTuple):
+    options: dict[str, Raw]
+    env: dict[str, str]
+    secrets: list[str]  # The names of its secret variables.
+    detected: str | None = (
+        None  # What `auto` meant when the check was set up. It never drifts to another provider.
+    )
+    source: str | None = None  # The YAML file that it came from,
+    digest: str | None = None  # and the content of that file that was trusted.
+
+    def check(
+        self, secrets: Mapping[str, str] | None = None, given: Mapping[str, Raw] | None = None
+    ) -> Check:
+        options = {**self.options, **(given or {})}
+        if secrets:
+            options["probe"] = _swap(
+                options["probe"], {_reference(name): value for name, value in secrets.items()}
+            )
+        return build(Check, options)
+
+    @property
+    def identity(self) -> str:
+        """The same for the same folder and command."""
+        check = self.check()
+        return digest_of(json.dumps([str(check.cwd), check.command]).encode())
+
+    def distrust(self) -> str | None:
+        """Why it must not run: anyone who can commit to a repository can change its check files."""
+        if not self.source:
+            return None
+        try:
+            if digest_of(read_source(Path(self.source))) == self.digest:
+                return None
+        except GateError:
+            return f"{self.source} is gone. Restore it, or remove the check with `gate rm {self.options['name']}`."
+        return f"{self.source} has changed since it was trusted. Read it, then run `gate add {self.source}`."
+
+
+def without_secrets(probe: Raw, secrets: Mapping[str, str]) -> Raw:
+    """Where the shell expanded a secret into the command, the file keeps only the variable's name."""
+    longest_first = sorted(secrets.items(), key=lambda pair: -len(pair[1]))
+    return _swap(
+        probe, {value: _reference(name) for name, value in longest_first if len(value) >= SHORTEST_SECRET}
+    )
+
+
+def read_source(path: Path) -> bytes:
+    if path.exists() and not path.is_file():
+        raise GateError(f"{path} is not a file.")
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST + 1)
+    except OSError as error:
+        raise GateError(f"cannot read {path}: {error.strerror}.") from None
+    if len(content) > LARGEST:
+        raise GateError(f"{path} is over {LARGEST // 1000} KB. Split it into several files.")
+    return content
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def path_of(home: Home, name: str) -> Path:
+    return home.state / "checks" / f"{name}.json"
+
+
+def names(home: Home) -> list[str]:
+    return sorted(path.stem for path in (home.state / "checks").glob("[!.]*.json"))
+
+
+def find(home: Home, name: str) -> Saved | None:
+    path = path_of(home, name)
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored.pop("format") > FORMAT:
+            raise GateError(f"{path} was written by a newer gate. Upgrade gate to use it.")
+        saved = Saved(**stored)
+        if (
+            saved.check().name != name
+            or not isinstance(saved.env, dict)
+            or not isinstance(saved.secrets, list)
+        ):
+            raise ValueError
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise GateError(f"cannot read {path}: {error.strerror}.") from None
+    except (ValueError, TypeError, KeyError, AttributeError, BadOption):
+        raise GateError(
+            f"the check file {path} is damaged. It has been left as it is. Restore it, or move it aside and set "
+            f"the check up again with --name {name}, which keeps its history and its budget."
+        ) from None
+    return saved
+
+
+def load(home: Home, name: str) -> Saved:
+    if saved := find(home, name):
+        return saved
+    raise GateError(
+        f"the check file {path_of(home, name)} is missing. Set the check up here with --name {name}."
+    )
+
+
+def save(home: Home, saved: Saved) -> None:
+    home.folder("checks")
+    write_private(
+        path_of(home, str(saved.options["name"])), json.dumps({"format": FORMAT, **saved._asdict()}, indent=1)
+    )
+
+
+def _reference(name: str) -> str:
+    return f"\N{MATHEMATICAL LEFT WHITE SQUARE BRACKET}{name}\N{MATHEMATICAL RIGHT WHITE SQUARE BRACKET}"
+
+
+def _swap(probe: Raw, replacements: Mapping[str, str]) -> Raw:
+    words: list[Raw] = []
+    for word in probe if isinstance(probe, list) else [probe]:
+        for old, new in replacements.items():
+            word = word.replace(old, new) if isinstance(word, str) else word
+        words.append(word)
+    return words

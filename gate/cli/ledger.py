@@ -1,0 +1,79 @@
+"""How commands reach the ledger, and find the check that a person means."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from gate.checks import store
+from gate.checks.values import nearest
+from gate.errors import GateError
+from gate.ledger import checks
+from gate.ledger.connect import connect
+from gate.ledger.database import Database
+from gate.system.home import Home, find_home
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def home_to_change() -> Home:
+    home = find_home()
+    if home.surrounds_us:
+        raise GateError("a probe, remedy or agent cannot change the gate that started it. Only a person can.")
+    return home
+
+
+def open_ledger(*, to_change: bool = False) -> Database:
+    db = connect(home_to_change() if to_change else find_home())
+    click.get_current_context().call_on_close(db.close)
+    return db
+
+
+def resolve(db: Database, name: str | None) -> str:
+    """With no name, the one check of the current folder, or of the nearest folder above that has any."""
+    if name and checks.find(db, name):
+        return name
+    known = all_names(db)
+    if not known:
+        raise GateError("there are no checks yet. Make one with `gate new 30m -- npm test`.")
+    if name:
+        if len(alike := [each for each in known if each.lower() == name.lower()]) == 1:
+            return alike[0]
+        raise GateError(f"there is no check {name}. {nearest(name, known)}")
+    here, everything = Path.cwd(), checks.every(db)
+    found = next(
+        filter(
+            None,
+            (
+                [each.name for each in everything if each.folder == str(folder)]
+                for folder in (here, *here.parents)
+            ),
+        ),
+        [],
+    )
+    if len(found) == 1:
+        return found[0]
+    raise GateError(
+        f"this folder has {len(found) or 'no'} checks. Name one of: {', '.join((found or known)[:50])}."
+    )
+
+
+def all_names(db: Database) -> list[str]:
+    known = checks.names(db)
+    if set(store.names(db.home)) <= set(known) or db.home.surrounds_us:
+        return known
+    from gate.enrol import adopt_strays
+
+    adopt_strays(db)
+    return checks.names(db)
+
+
+def name_argument(*, required: bool = False) -> Callable[[F], F]:
+    return click.argument("name", required=required, shell_complete=complete_name)
+
+
+def complete_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    return [name for name in store.names(find_home()) if name.startswith(typed)]

@@ -1,0 +1,67 @@
+"""How a tick looks while it runs, and when it is done."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from gate.checks.values import spoken
+from gate.cli import screen
+from gate.evidence.clean import plain
+from gate.ledger.records import Asleep, Notice, Outcome, Status, Tick
+from gate.watch import Watch
+
+SHOW_AFTER = 0.5  # A quick tick shows no spinner, and never loads rich.
+
+
+@contextmanager
+def progress(watch: Watch) -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    doing, started, done = ["starting"], time.monotonic(), threading.Event()
+    watch.progress = doing.append
+
+    def spin() -> None:
+        if done.wait(SHOW_AFTER):
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status("") as status:
+            while not done.is_set():
+                status.update(
+                    Text(plain(f"{watch.name}: {doing[-1]} ({spoken(int(time.monotonic() - started))})"))
+                )
+                done.wait(0.2)
+
+    spinner = threading.Thread(target=spin, daemon=True)
+    spinner.start()
+    try:
+        yield
+    finally:
+        done.set()
+        spinner.join()
+
+
+def show(record: Tick, *, quiet: bool, notices: Sequence[Notice] = ()) -> None:
+    """A `quiet` pass prints nothing, so cron sends no mail."""
+    if quiet and (record.outcome is Outcome.PASSED or record.asleep is Asleep.UNCHANGED):
+        return
+    took = spoken((record.finished or record.started) - record.started)
+    screen.headline(
+        time.strftime("%H:%M:%S", time.localtime(record.started)), record.check, record.outcome, f"in {took}"
+    )
+    beat = record.heartbeat
+    if record.outcome is not Outcome.PASSED:
+        screen.say(record.reason, indent="  ")
+    if beat and not (beat.status is Status.SKIPPED and beat.reason in record.reason):
+        screen.say(beat.reason, indent="  ")
+    if beat and beat.findings:
+        screen.verbatim(beat.findings, "    ")
+    for notice in notices:
+        if notice.topic == "ended":
+            screen.say(notice.body.replace("\n\n", " "), indent="  ")
+        elif notice.topic != "recovered":
+            screen.say(notice.body.rpartition("\n\n")[2], indent="  ")

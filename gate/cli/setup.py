@@ -1,0 +1,133 @@
+"""`gate new`."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import click
+
+from gate import enrol
+from gate.checks.values import Raw, spoken
+from gate.cli import screen
+from gate.cli.ledger import json_option, open_ledger
+from gate.cli.options import CheckCommand, blaming_flags, scheduled
+from gate.daemon import client, service
+from gate.errors import GateError
+from gate.ledger import checks, wakeups
+from gate.ledger.database import Database
+from gate.ledger.records import Cause
+from gate.report import shapes
+from gate.report.plan import plan
+from gate.watch import Watch
+
+SPACING = 0.25  # Between the first ticks of checks that are added together. They keep that distance.
+
+
+@click.command(cls=CheckCommand, options_metavar="[OPTIONS] SCHEDULE -- COMMAND...")
+@click.argument("schedule", nargs=-1)
+@click.option(
+    "--replace", is_flag=True, help="Change a check that exists. It keeps its history and its budget."
+)
+@json_option
+def new(
+    schedule: tuple[str, ...],
+    command: list[str] | None,
+    given: Mapping[str, Raw],
+    *,
+    replace: bool,
+    as_json: bool,
+) -> None:
+    """Watch a command on a schedule, in the background.
+
+    SCHEDULE is an interval (30m, 1h30m, "2 hours"), a cron expression, or manual. COMMAND is run exactly
+    as given; a single argument is a shell line.
+
+    \b
+    Example:
+      gate new --now 30m -- npm test
+    """
+    options = scheduled("new", schedule, command, given)
+    db = open_ledger(to_change=True)
+    with blaming_flags(), enrol.one_at_a_time(db):
+        draft = enrol.draft(db, options, Path.cwd())
+        name = draft.watch.name
+        if draft.existing and draft.existing.check().every and not replace:
+            off = (
+                f"`gate resume {name}` switches it on. "
+                if (known := checks.find(db, name)) and known.off
+                else ""
+            )
+            raise GateError(
+                f"the check {name} already exists. {off}To change it, add --replace; for a second one, choose a new --name."
+            )
+        enrol.validate(db, draft.watch)
+        enrol.require_program(draft.watch)
+        launch(db, [draft], switch_on=True)
+    announce(db, [draft.watch], as_json=as_json, single=True)
+
+
+def launch(db: Database, drafts: Sequence[enrol.Draft], *, switch_on: bool) -> None:
+    """Saves the checks and hands them to the daemon. Without `switch_on`, one that was stopped stays so."""
+    client.start(db.home)
+    client.set_secrets(db.home, {each.watch.name: each.watch.secrets for each in drafts})
+    with db.transaction():
+        for each in drafts:
+            enrol.save(db, each)
+        now = time.time()
+        for place, each in enumerate(drafts):
+            check = each.watch.check
+            if switch_on:
+                checks.switch_on(db, check.name, now, check.for_)
+            interval = check.every.seconds if check.every else None
+            first = now + place * min(SPACING, (interval or 0) / len(drafts))
+            enrol.start(db, check, first)
+            if check.now:
+                wakeups.add(db, check.name, Cause.NOW, first)
+    client.nudge(db.home)
+
+
+def announce(db: Database, watches: Sequence[Watch], *, as_json: bool, single: bool = False) -> None:
+    survives = service.is_installed(db.home)
+    reboot = (
+        "gate starts again at login."
+        if survives
+        else "Watching stops at a reboot, unless you run `gate service install`."
+    )
+    said = []
+    for watch in watches:
+        check, standing, lines = watch.check, checks.get(db, watch.name), plan(watch)
+        fields = {label.lower(): text for label, text in lines}
+        said.append(
+            {
+                "name": check.name,
+                "schedule": standing.schedule,
+                "next_tick": shapes.moment(standing.due),
+                **fields,
+                "survives_reboot": survives,
+            }
+        )
+        if not as_json:
+            screen.heading(f"Watching {check.name}, {_timing(watch, standing.due, off=bool(standing.off))}")
+            screen.labelled([*lines, *[("Reboot", reboot)] * (watch is watches[-1])])
+    if as_json:
+        screen.emit(said[0] if single else said)
+
+
+def _timing(watch: Watch, due: float | None, *, off: bool) -> str:
+    check = watch.check
+    every = (
+        check.every
+        if check.every and (check.every.seconds or check.every.cron)
+        else f"on `gate wake {check.name}`"
+    )
+    if off:
+        return f"{every}, once you run `gate resume {check.name}`."
+    ends = [f"{check.max_ticks} ticks"] * bool(check.max_ticks) + ([spoken(check.for_)] if check.for_ else [])
+    first = (
+        ", starting now"
+        if check.now or (check.every and check.every.seconds)
+        else f", first in {spoken(due - time.time())}"
+        if due
+        else ""
+    )
+    return f"{every}{first}{', for ' + ' or '.join(ends) if ends else ''}."

@@ -1,0 +1,97 @@
+"""What a person can do with a check. Each action returns a sentence that says what it did."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from gate.checks import store
+from gate.daemon import client
+from gate.errors import GateError
+from gate.ledger import budget, checks, incidents, wakeups
+from gate.ledger.database import Database
+from gate.ledger.records import Cause
+from gate.system.locks import is_held
+from gate.watch import lock_of
+
+PATIENCE = 15
+
+
+def stop(db: Database, name: str) -> str:
+    checks.switch_off(db, name, "stopped")
+    still = "" if _wait_until_idle(db, name) else " Its running work has been told to end, and has not yet."
+    return f"Stopped {name}.{still} Nothing runs until `gate resume {name}`."
+
+
+def resume(db: Database, name: str) -> str:
+    """A fresh attempt budget, and never a fresh daily one."""
+    saved = store.find(db.home, name) if db.shared else store.load(db.home, name)
+    check, now = saved and saved.check(), time.time()
+    with db.transaction():
+        checks.lock(db, name)
+        standing = checks.get(db, name)
+        if standing.off:
+            checks.switch_on(db, name, now, check.for_ if check else None)
+            if check:
+                from gate.enrol import start
+
+                start(db, check, now)
+            elif standing.schedule:  # Another host has the check, and its next tick restores the rhythm.
+                checks.schedule(
+                    db, name, standing.schedule, standing.period, now if standing.period else None
+                )
+        checks.hold(db, name, None)
+        checks.remember(db, name, standing.memory._replace(remedies=()))
+        incidents.start_round(db, name)
+        budget.retry_outages(db)
+    if saved and standing.schedule:
+        if not client.was_shut_down(db.home):  # After `gate shutdown`, cron may be keeping the time.
+            client.start(db.home, offers(db, store.names(db.home)))
+        client.offer_secrets(db.home, offers(db, [name]))
+    runs = f"of {check.max_runs} agent runs " if check else ""
+    return f"Resumed {name}, with a fresh budget {runs}for its incident. The agent's daily limits stand."
+
+
+def remove(db: Database, name: str) -> str:
+    checks.switch_off(db, name, "stopped")
+    _wait_until_idle(db, name)
+    with db.transaction():
+        checks.remove(db, name)
+        store.path_of(db.home, name).unlink(missing_ok=True)
+    client.set_secrets(db.home, {name: {}})
+    return f"Removed {name}, with its history and its patches."
+
+
+def wake(db: Database, name: str, cause: Cause) -> str:
+    """The wakeup is stored before this returns, so it outlasts a crash."""
+    if checks.get(db, name).off:
+        raise GateError(f"{name} is switched off. Run `gate resume {name}` first.")
+    saved = store.find(db.home, name) if db.shared else store.load(db.home, name)
+    # A person's shell may have the secrets that a reboot took from the daemon.
+    if saved and cause is Cause.PERSON:
+        client.offer_secrets(db.home, offers(db, [name]))
+    wakeups.add(db, name, cause, time.time())
+    if saved:
+        client.see_to_wakeups(db.home, name)
+    return f"Woke {name}. See how it went with `gate why {name}`."
+
+
+def offers(db: Database, names: Iterable[str]) -> client.Secrets:
+    """The values that this shell has for the checks' secret variables."""
+    found = {}
+    for name in names:
+        with suppress(GateError):
+            if values := {
+                each: os.environ[each] for each in store.load(db.home, name).secrets if each in os.environ
+            }:
+                found[name] = values
+    return found
+
+
+def _wait_until_idle(db: Database, name: str) -> bool:
+    deadline = time.monotonic() + PATIENCE
+    while is_held(lock_of(db.home, name)):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True

@@ -1,0 +1,184 @@
+"""Turns options and a shell's environment into a saved check. Changing options never resets a budget."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from gate.checks import store
+from gate.checks.fields import BadOption, read
+from gate.checks.options import Check
+from gate.checks.store import Saved
+from gate.checks.values import Raw
+from gate.errors import GateError
+from gate.evidence.redact import Redactor
+from gate.ledger import checks
+from gate.ledger.database import Database
+from gate.system import environment
+from gate.system.locks import wait_for_lock
+from gate.watch import Watch
+
+LOST_LEDGER = "The ledger that knew its budget is gone."
+PLAIN_WORDS = r"[\w./+-]+( +[\w./+:=@,%-]+)*"
+BUILT_IN = r"\.|cd|command|eval|exec|exit|export|kill|read|set|source|time|type|ulimit|umask|wait"
+
+
+class Draft(NamedTuple):
+    watch: Watch
+    existing: Saved | None  # The check that it would replace.
+
+
+def one_at_a_time(db: Database) -> AbstractContextManager[int]:
+    """Held from drafting a check until it is saved, so that two commands cannot both make it."""
+    return wait_for_lock(db.home.folder("locks") / ".enrol")
+
+
+def draft(
+    db: Database,
+    options: Mapping[str, Raw],
+    base: Path,
+    *,
+    source: str | None = None,
+    digest: str | None = None,
+) -> Draft:
+    """Saves nothing. Relative paths start at `base`, and the environment is this process's."""
+    env, secrets = environment.split(os.environ)
+    options = anchored({"cwd": ".", **options}, base)
+    if "probe" in options:
+        options["probe"] = store.without_secrets(list(read(Check, "probe", options["probe"])), secrets)
+    saved = Saved({"name": "unnamed", **options}, env, sorted(secrets), None, source, digest)
+    name = saved.check().name if "name" in options else _name_for(db, saved)
+    saved = saved._replace(options={**options, "name": name})
+    return Draft(Watch(db.home, saved, secrets), store.find(db.home, name))
+
+
+def anchored(options: Mapping[str, Raw], base: Path) -> dict[str, Raw]:
+    """With absolute paths, so that they mean the same wherever the check is ticked from."""
+    fixed = dict(options)
+    for key in ("cwd", "lock"):
+        if key in options:
+            fixed[key] = str((base / os.path.expanduser(read(Check, key, options[key]))).resolve())
+    return fixed
+
+
+def validate(db: Database, watch: Watch, *, beside: Collection[str] = ()) -> None:
+    """Refuses what could never run. `beside` names the checks that are being added with this one."""
+    check = watch.check
+    if not check.cwd.is_dir():
+        raise BadOption("cwd", f"the folder {check.cwd} does not exist.")
+    if check.lock and not check.lock.parent.is_dir():
+        raise BadOption("lock", f"the folder {check.lock.parent} does not exist.")
+    for name in check.after:
+        if name not in beside and not checks.find(db, name):
+            raise BadOption("after", f"there is no check {name}. Set that one up first.")
+        if check.name in _waits_for(db, name):
+            raise BadOption(
+                "after", f"{name} waits for {check.name}, so neither could ever wake. Remove one."
+            )
+    if check.agent.lower() not in ("auto", "none"):
+        from gate.checks.agentsfile import load_profiles
+        from gate.checks.profiles import profile_for
+
+        profile_for(check, load_profiles(db.home))
+
+
+def require_program(watch: Watch) -> None:
+    """A shell line is judged only if it is plain words: anything more may set up its own PATH."""
+    check = watch.check
+    program = check.probe[0] if len(check.probe) > 1 else check.probe[0].split()[0]
+    if len(check.probe) == 1 and (
+        re.fullmatch(BUILT_IN, program) or not re.fullmatch(PLAIN_WORDS, check.command.strip())
+    ):
+        return
+    path = os.pathsep.join(
+        str(check.cwd / each) for each in watch.env.get("PATH", os.defpath).split(os.pathsep)
+    )
+    if not shutil.which(check.cwd / program if "/" in program else program, path=path):
+        problem = "is not an executable file" if "/" in program else "is not on PATH"
+        raise BadOption("probe", f"{watch.redact(program)} {problem}. Check its spelling, or install it.")
+
+
+def save(db: Database, new: Draft) -> bool:
+    """Stores the check, and leaves its schedule as it is. False if nothing has changed."""
+    watch, check = new.watch, new.watch.check
+    if check.agent.lower() != "none" and not check.agent_cmd:
+        from gate.agents.choose import detect
+
+        watch.saved = watch.saved._replace(
+            detected=(new.existing and new.existing.detected) or detect(watch.env, check.withhold)
+        )
+    # --now is about one tick, not about the check.
+    watch.saved = watch.saved._replace(
+        options={key: raw for key, raw in watch.saved.options.items() if key != "now"}
+    )
+    if watch.saved == new.existing and checks.find(db, check.name):
+        return False
+    with db.transaction():
+        register(db, watch, known_before=new.existing is not None)
+        checks.set_lifetime(db, check.name, check.for_)
+        store.save(db.home, watch.saved)
+    return True
+
+
+def register(db: Database, watch: Watch, *, known_before: bool) -> None:
+    """A saved check that this home's own ledger lacks has lost its budget, which must not count as a fresh one."""
+    check = watch.check
+    with db.transaction():
+        lost = known_before and not db.shared and not checks.find(db, check.name)
+        checks.register(
+            db, check.name, watch.saved.identity, str(check.cwd), watch.redact(check.command), time.time()
+        )
+        if lost:
+            checks.hold(db, check.name, LOST_LEDGER)
+
+
+def adopt_strays(db: Database) -> None:
+    """Enters the saved checks that the ledger lacks, as after it was replaced, so that none goes unwatched."""
+    for name in set(store.names(db.home)) - set(checks.names(db)):
+        with suppress(GateError), db.transaction():  # `status` names a damaged file.
+            watch = Watch(db.home, store.load(db.home, name), os.environ)
+            register(db, watch, known_before=True)
+            checks.set_lifetime(db, name, watch.check.for_)
+            start(db, watch.check, time.time())
+
+
+def start(db: Database, check: Check, now: float) -> None:
+    """Puts the check on its schedule, if it has one."""
+    if every := check.every:
+        checks.schedule(
+            db, check.name, str(every), every.period(now, check.timezone), every.first(now, check.timezone)
+        )
+
+
+def _name_for(db: Database, saved: Saved) -> str:
+    """With no name given, the same folder and command are the same check."""
+    check = saved.check()
+    words = re.findall(r"[^\W_]+", Redactor()(check.command).lower())
+    folder = "-".join(re.findall(r"[^\W_]+", check.cwd.name.lower()))[:16]
+    plain = (
+        "-".join(filter(None, (folder, *words[:3])))[:30].strip("-").encode()[:90].decode(errors="ignore")
+        or "check"
+    )
+    marked = f"{plain}-{saved.identity[:4]}"
+    for name in (*checks.named_for(db, saved.identity), marked, plain):
+        if (other := store.find(db.home, name)) and other.identity == saved.identity:
+            return name
+    if known := checks.named_for(db, saved.identity):
+        return known[0]
+    taken = store.find(db.home, plain) or (not db.shared and checks.find(db, plain))
+    return marked if taken else plain
+
+
+def _waits_for(db: Database, name: str) -> set[str]:
+    found: set[str] = set()
+    todo = [name]
+    while todo:
+        saved = store.find(db.home, todo.pop())
+        more = set(saved.check().after) - found if saved else set()
+        found |= more
+        todo += more
+    return found

@@ -1,0 +1,101 @@
+"""Each agent's switch, its spending by day, and the outages that hold its launches back."""
+
+from typing import NamedTuple
+
+from gate.ledger.database import Database, private
+from gate.ledger.records import Outage, Spent
+
+CRUMB = 1e-9  # Sums of prices in floating point are off by less than this.
+
+
+class Terms(NamedTuple):
+    """What one run asks of its agent's day."""
+
+    agent: str
+    day: str
+    runs_per_day: int
+    cost_per_day: float
+    reserve: float  # The most that the run may cost.
+    presume: float  # What stays set aside if it ends without reporting its cost.
+
+
+def spent(db: Database, agent: str, day: str) -> Spent:
+    row = db.row(
+        "SELECT runs, unpriced, cost, set_aside FROM spending WHERE agent = ? AND day = ?", agent, day
+    )
+    return Spent(*row or ())
+
+
+def reserve(db: Database, terms: Terms) -> bool:
+    db.change(
+        "INSERT INTO spending (agent, day) VALUES (?, ?) ON CONFLICT DO NOTHING", terms.agent, terms.day
+    )
+    return bool(
+        db.change(
+            "UPDATE spending SET runs = runs + 1, set_aside = set_aside + ? WHERE agent = ? AND day = ? AND runs < ? "
+            "AND cost + set_aside + ? <= ? AND agent NOT IN (SELECT agent FROM stopped_agents)",
+            *(
+                terms.reserve,
+                terms.agent,
+                terms.day,
+                terms.runs_per_day,
+                terms.reserve,
+                terms.cost_per_day + CRUMB,
+            ),
+        )
+    )
+
+
+def settle(
+    db: Database, agent: str, day: str, *, reserved: float, presumed: float, cost: float | None, counted: bool
+) -> None:
+    unpriced = counted and cost is None
+    db.change(
+        "UPDATE spending SET runs = runs - ?, unpriced = unpriced + ?, cost = cost + ?, set_aside = set_aside - ? "
+        "WHERE agent = ? AND day = ?",
+        *(
+            int(not counted),
+            int(unpriced),
+            cost or 0.0,
+            reserved - presumed if unpriced else reserved,
+            agent,
+            day,
+        ),
+    )
+
+
+def is_stopped(db: Database, agent: str) -> bool:
+    return bool(db.row("SELECT 1 FROM stopped_agents WHERE agent = ?", agent))
+
+
+def stop(db: Database, agent: str) -> None:
+    db.change("INSERT INTO stopped_agents VALUES (?) ON CONFLICT DO NOTHING", agent)
+
+
+def resume(db: Database, agent: str) -> None:
+    db.change("DELETE FROM stopped_agents WHERE agent = ?", agent)
+
+
+def outage(db: Database, launcher: str) -> Outage | None:
+    row = db.row("SELECT since, failures, skips, retry, cause FROM outages WHERE launcher = ?", launcher)
+    return Outage._make(row) if row else None
+
+
+def note_outage(db: Database, launcher: str, outage: Outage) -> None:
+    db.change(
+        "INSERT INTO outages VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (launcher) DO UPDATE SET "
+        "failures = excluded.failures, skips = excluded.skips, retry = excluded.retry, cause = excluded.cause",
+        *(launcher, *outage[:-1], private(outage.cause)),
+    )
+
+
+def count_skip(db: Database, launcher: str) -> None:
+    db.change("UPDATE outages SET skips = skips - 1 WHERE launcher = ?", launcher)
+
+
+def end_outage(db: Database, launcher: str) -> None:
+    db.change("DELETE FROM outages WHERE launcher = ?", launcher)
+
+
+def retry_outages(db: Database) -> None:
+    db.change("UPDATE outages SET skips = 0")

@@ -1,0 +1,137 @@
+"""Each check's switch, its next due time and its memory."""
+
+from gate.ledger.database import Database, LedgerError, Row, private
+from gate.ledger.records import Memory, Standing
+
+SELECT = "SELECT name, folder, command, schedule, period, due, since, ends, off, hold, probed, streak, memory FROM checks"
+OWN_ROWS = ("ticks", "outputs", "wakeups", "incidents", "patches", "outbox")
+
+
+def _standing(row: Row) -> Standing:
+    return Standing._make((*row[:-1], Memory.load(row[-1])))
+
+
+def find(db: Database, name: str) -> Standing | None:
+    row = db.row(f"{SELECT} WHERE name = ?", name)
+    return _standing(row) if row else None
+
+
+def get(db: Database, name: str) -> Standing:
+    if standing := find(db, name):
+        return standing
+    raise LedgerError(f"the check {name} has been removed.")
+
+
+def every(db: Database) -> list[Standing]:
+    return [_standing(row) for row in db.rows(f"{SELECT} ORDER BY name")]
+
+
+def names(db: Database) -> list[str]:
+    return [name for (name,) in db.rows("SELECT name FROM checks ORDER BY name")]
+
+
+def named_for(db: Database, identity: str) -> list[str]:
+    return [
+        name for (name,) in db.rows("SELECT name FROM checks WHERE identity = ? ORDER BY since", identity)
+    ]
+
+
+def register(db: Database, name: str, identity: str, folder: str, command: str, now: float) -> None:
+    """An existing check keeps its switch, its history and its budget."""
+    db.change(
+        "INSERT INTO checks (name, identity, folder, command, since) VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) "
+        "DO UPDATE SET identity = excluded.identity, folder = excluded.folder, command = excluded.command",
+        *(name, identity, private(folder), private(command), now),
+    )
+
+
+def lock(db: Database, name: str) -> bool:
+    """Starts each transaction that changes a check's incident, so that hosts take their turns in one order."""
+    return bool(db.change("UPDATE checks SET probed = probed WHERE name = ?", name))
+
+
+def schedule(db: Database, name: str, words: str | None, period: float | None, due: float | None) -> None:
+    db.change(
+        "UPDATE checks SET schedule = ?, period = ?, due = CASE WHEN off IS NULL THEN CAST(? AS DOUBLE PRECISION) END "
+        "WHERE name = ?",
+        *(words, period, due, name),
+    )
+
+
+def switch_on(db: Database, name: str, now: float, lifetime: float | None) -> None:
+    ends = now + lifetime if lifetime else None
+    db.change("UPDATE checks SET off = NULL, since = ?, ends = ?, probed = 0 WHERE name = ?", now, ends, name)
+
+
+def set_lifetime(db: Database, name: str, lifetime: float | None) -> None:
+    db.change(
+        "UPDATE checks SET ends = since + CAST(? AS DOUBLE PRECISION) WHERE name = ? AND off IS NULL",
+        lifetime or None,
+        name,
+    )
+
+
+def switch_off(db: Database, name: str, how: str) -> bool:
+    """False if it was off already."""
+    with db.transaction():
+        was_on = db.change(
+            "UPDATE checks SET off = ?, due = NULL, ends = NULL WHERE name = ? AND off IS NULL", how, name
+        )
+        db.change("DELETE FROM wakeups WHERE check_name = ?", name)
+        db.change("UPDATE incidents SET queued = NULL WHERE check_name = ? AND closed IS NULL", name)
+    return bool(was_on)
+
+
+def is_on(db: Database, name: str) -> bool:
+    return bool(db.row("SELECT 1 FROM checks WHERE name = ? AND off IS NULL", name))
+
+
+def hold(db: Database, name: str, reason: str | None) -> None:
+    db.change("UPDATE checks SET hold = ? WHERE name = ?", private(reason), name)
+
+
+def remember(db: Database, name: str, memory: Memory) -> None:
+    db.change("UPDATE checks SET memory = ? WHERE name = ?", private(memory.dump()), name)
+
+
+def note_health(db: Database, name: str, memory: Memory, *, healthy: bool, probed: int = 1) -> None:
+    step = 1 if healthy else -1
+    db.change(
+        "UPDATE checks SET memory = ?, probed = probed + ?, streak = ? + CASE WHEN streak * ? > 0 THEN streak ELSE 0 END "
+        "WHERE name = ?",
+        *(private(memory.dump()), probed, step, step, name),
+    )
+
+
+def due_by(db: Database, moment: float) -> list[tuple[str, float]]:
+    return db.rows("SELECT name, due FROM checks WHERE due <= ? ORDER BY due", moment)
+
+
+def next_due(db: Database, after: float) -> float | None:
+    moment: float | None = db.value("SELECT min(due) FROM checks WHERE due > ?", after)
+    return moment
+
+
+def expired_by(db: Database, moment: float) -> list[str]:
+    return [name for (name,) in db.rows("SELECT name FROM checks WHERE ends <= ?", moment)]
+
+
+def claim_slot(db: Database, name: str, due: float, following: float | None) -> bool:
+    """Only one scheduler, on one host, gets each slot."""
+    return bool(db.change("UPDATE checks SET due = ? WHERE name = ? AND due = ?", following, name, due))
+
+
+def undo_clock_change(db: Database, now: float) -> None:
+    """A clock that was set back leaves due times far ahead, and the checks silent until then."""
+    db.change(
+        "UPDATE checks SET due = ? WHERE schedule LIKE 'every%' AND due > ? + 2 * period + 60", now, now
+    )
+
+
+def remove(db: Database, name: str) -> None:
+    """What it spent stays on the agent's account."""
+    with db.transaction():
+        db.change("DELETE FROM checks WHERE name = ?", name)
+        db.change("DELETE FROM heartbeats WHERE check_name = ? AND finished IS NOT NULL", name)
+        for table in OWN_ROWS:
+            db.change(f"DELETE FROM {table} WHERE check_name = ?", name)

@@ -1,0 +1,98 @@
+"""Incidents, and the queue of those that wait for an agent."""
+
+from gate.evidence.record import Evidence
+from gate.ledger.database import Database, Row, private
+from gate.ledger.records import Asleep, Incident, dump_evidence, load_evidence
+
+COLUMNS = "id, check_name, opened, evidence, runs, round, diagnosed, approved, sent_back, asleep, queued, agent, priority, routine"
+OPEN = "check_name = ? AND closed IS NULL"
+
+
+def _incident(row: Row) -> Incident:
+    incident = Incident._make(row)
+    return incident._replace(evidence=load_evidence(row[3]), asleep=Asleep(row[9]) if row[9] else None)
+
+
+def current(db: Database, name: str) -> Incident | None:
+    row = db.row(f"SELECT {COLUMNS} FROM incidents WHERE {OPEN}", name)
+    return _incident(row) if row else None
+
+
+def all_open(db: Database) -> dict[str, Incident]:
+    return {
+        row[1]: _incident(row) for row in db.rows(f"SELECT {COLUMNS} FROM incidents WHERE closed IS NULL")
+    }
+
+
+def open_or_update(db: Database, name: str, evidence: Evidence, now: float) -> Incident:
+    """However the failure changes, it stays one incident, with one budget."""
+    stored = private(dump_evidence(evidence))
+    with db.transaction():
+        # Tried first because a refused insert still uses up a number.
+        rows = db.rows(
+            f"UPDATE incidents SET evidence = ? WHERE {OPEN} RETURNING {COLUMNS}", stored, name
+        ) or db.rows(
+            "INSERT INTO incidents (check_name, opened, evidence) VALUES (?, ?, ?) ON CONFLICT (check_name) "
+            f"WHERE closed IS NULL DO UPDATE SET evidence = excluded.evidence RETURNING {COLUMNS}",
+            *(name, now, stored),
+        )
+    return _incident(rows[0])
+
+
+def close(db: Database, number: int, now: float) -> bool:
+    return bool(
+        db.change(
+            "UPDATE incidents SET closed = ?, queued = NULL WHERE id = ? AND closed IS NULL", now, number
+        )
+    )
+
+
+def enqueue(db: Database, number: int, tick: int, agent: str, priority: int, *, routine: bool) -> None:
+    db.change(
+        "UPDATE incidents SET queued = ?, agent = ?, priority = ?, routine = ?, asleep = NULL "
+        "WHERE id = ? AND closed IS NULL",
+        *(tick, agent, priority, int(routine), number),
+    )
+
+
+def put_to_sleep(db: Database, number: int, why: Asleep | None, *, keep_place: bool = False) -> None:
+    leave_queue = "" if keep_place else ", queued = NULL"
+    db.change(f"UPDATE incidents SET asleep = ? {leave_queue} WHERE id = ?", why and why.value, number)
+
+
+def queued(db: Database, agent: str | None = None) -> list[Incident]:
+    rows = db.rows(f"SELECT {COLUMNS} FROM incidents WHERE queued IS NOT NULL AND closed IS NULL")
+    return [each for each in map(_incident, rows) if agent in (None, each.agent)]
+
+
+def claim(db: Database, incident: Incident, max_runs: int) -> bool:
+    """Counts the attempt. Its conditions are those that another host or a person can change after the tick."""
+    return bool(
+        db.change(
+            "UPDATE incidents SET queued = NULL, asleep = NULL, runs = runs + 1 "
+            "WHERE id = ? AND closed IS NULL AND queued IS NOT NULL AND runs = ? AND round = ? AND runs < ? "
+            "AND EXISTS (SELECT 1 FROM checks WHERE name = check_name AND off IS NULL AND hold IS NULL) "
+            "AND NOT EXISTS (SELECT 1 FROM patches WHERE incident = incidents.id "
+            "AND state IN ('verified', 'suspect') AND in_tree = 0)",
+            *(incident.id, incident.runs, incident.round, max_runs),
+        )
+    )
+
+
+def note_diagnosis(db: Database, number: int, fingerprint: str) -> None:
+    db.change("UPDATE incidents SET diagnosed = ? WHERE id = ?", fingerprint, number)
+
+
+def approve(db: Database, number: int) -> None:
+    db.change("UPDATE incidents SET approved = 1, asleep = NULL WHERE id = ?", number)
+
+
+def send_back(db: Database, number: int) -> None:
+    db.change("UPDATE incidents SET sent_back = 1, asleep = NULL WHERE id = ?", number)
+
+
+def start_round(db: Database, name: str) -> None:
+    db.change(
+        f"UPDATE incidents SET runs = 0, round = round + 1, diagnosed = NULL, asleep = NULL WHERE {OPEN}",
+        name,
+    )

@@ -1,0 +1,205 @@
+"""The ledger's tables. Migrations are numbered from 1, shared by both databases, and never edited once released.
+
+Times are UTC seconds, except `lease`, which is on the database's own `{clock}`.
+"""
+
+from gate.ledger.database import Database, LedgerError
+
+MIGRATIONS = [
+    """
+    CREATE TABLE checks (
+        name TEXT PRIMARY KEY,
+        identity TEXT NOT NULL,
+        folder {private} NOT NULL,
+        command {private} NOT NULL,
+        schedule TEXT,
+        period DOUBLE PRECISION,
+        due DOUBLE PRECISION,
+        since DOUBLE PRECISION NOT NULL,
+        ends DOUBLE PRECISION,
+        off TEXT,
+        hold {private},
+        probed INTEGER NOT NULL DEFAULT 0,
+        recorded BIGINT NOT NULL DEFAULT 0,
+        streak INTEGER NOT NULL DEFAULT 0,
+        memory {private}
+    );
+    CREATE INDEX checks_by_identity ON checks (identity);
+    CREATE INDEX checks_by_due ON checks (due) WHERE due IS NOT NULL;
+    CREATE INDEX checks_by_end ON checks (ends) WHERE ends IS NOT NULL;
+
+    CREATE TABLE ticks (
+        id {serial},
+        check_name TEXT NOT NULL,
+        cause TEXT NOT NULL,
+        due DOUBLE PRECISION,
+        started DOUBLE PRECISION NOT NULL,
+        finished DOUBLE PRECISION,
+        outcome TEXT NOT NULL,
+        reason {private} NOT NULL,
+        kind TEXT,
+        fingerprint TEXT,
+        rule TEXT,
+        line {private},
+        probes INTEGER NOT NULL DEFAULT 0,
+        asleep TEXT,
+        incident BIGINT,
+        heartbeat BIGINT,
+        host TEXT NOT NULL,
+        owner TEXT NOT NULL,
+        pid INTEGER NOT NULL
+    );
+    CREATE INDEX ticks_by_check ON ticks (check_name, id);
+    CREATE INDEX ticks_unfinished ON ticks (check_name) WHERE finished IS NULL;
+
+    CREATE TABLE outputs (
+        check_name TEXT NOT NULL,
+        slot INTEGER NOT NULL,
+        tick BIGINT NOT NULL,
+        output {private} NOT NULL,
+        PRIMARY KEY (check_name, slot)
+    );
+
+    CREATE TABLE counts (
+        check_name TEXT NOT NULL,
+        what TEXT NOT NULL,
+        amount DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (check_name, what)
+    );
+
+    CREATE TABLE wakeups (
+        id {serial},
+        check_name TEXT NOT NULL,
+        cause TEXT NOT NULL,
+        due DOUBLE PRECISION NOT NULL,
+        tick BIGINT
+    );
+    CREATE INDEX wakeups_by_check ON wakeups (check_name);
+
+    CREATE TABLE incidents (
+        id {serial},
+        check_name TEXT NOT NULL,
+        opened DOUBLE PRECISION NOT NULL,
+        closed DOUBLE PRECISION,
+        evidence {private} NOT NULL,
+        runs INTEGER NOT NULL DEFAULT 0,
+        round INTEGER NOT NULL DEFAULT 0,
+        diagnosed TEXT,
+        approved INTEGER NOT NULL DEFAULT 0,
+        sent_back INTEGER NOT NULL DEFAULT 0,
+        asleep TEXT,
+        queued BIGINT,
+        agent TEXT,
+        priority INTEGER NOT NULL DEFAULT 0,
+        routine INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE UNIQUE INDEX one_open_incident ON incidents (check_name) WHERE closed IS NULL;
+    CREATE INDEX incidents_by_check ON incidents (check_name, id);
+    CREATE INDEX incidents_queued ON incidents (agent) WHERE queued IS NOT NULL;
+
+    CREATE TABLE heartbeats (
+        id {serial},
+        check_name TEXT NOT NULL,
+        incident BIGINT NOT NULL,
+        agent TEXT NOT NULL,
+        cause TEXT NOT NULL,
+        started DOUBLE PRECISION NOT NULL,
+        finished DOUBLE PRECISION,
+        status TEXT NOT NULL,
+        reason {private} NOT NULL,
+        summary {private},
+        findings {private},
+        cost DOUBLE PRECISION,
+        tokens BIGINT,
+        host TEXT NOT NULL,
+        owner TEXT NOT NULL,
+        lease DOUBLE PRECISION,
+        day TEXT,
+        reserved DOUBLE PRECISION NOT NULL DEFAULT 0,
+        presumed DOUBLE PRECISION NOT NULL DEFAULT 0,
+        round INTEGER NOT NULL DEFAULT 0,
+        counted INTEGER NOT NULL DEFAULT 0,
+        grounds {private},
+        evidence {private},
+        prompt {private}
+    );
+    CREATE UNIQUE INDEX one_running_heartbeat ON heartbeats (agent) WHERE finished IS NULL;
+    CREATE INDEX heartbeats_by_check ON heartbeats (check_name, counted, id);
+
+    CREATE TABLE patches (
+        id {serial},
+        check_name TEXT NOT NULL,
+        incident BIGINT NOT NULL,
+        heartbeat BIGINT NOT NULL UNIQUE,
+        state TEXT NOT NULL,
+        in_tree INTEGER NOT NULL,
+        reason {private} NOT NULL,
+        note {private},
+        files {private} NOT NULL,
+        failures {private} NOT NULL,
+        body {private} NOT NULL
+    );
+    CREATE INDEX patches_by_check ON patches (check_name, id);
+    CREATE INDEX patches_by_incident ON patches (incident);
+
+    CREATE TABLE spending (
+        agent TEXT NOT NULL,
+        day TEXT NOT NULL,
+        runs INTEGER NOT NULL DEFAULT 0,
+        unpriced INTEGER NOT NULL DEFAULT 0,
+        cost DOUBLE PRECISION NOT NULL DEFAULT 0,
+        set_aside DOUBLE PRECISION NOT NULL DEFAULT 0,
+        PRIMARY KEY (agent, day)
+    );
+
+    CREATE TABLE stopped_agents (agent TEXT PRIMARY KEY);
+
+    CREATE TABLE outages (
+        launcher TEXT PRIMARY KEY,
+        since DOUBLE PRECISION NOT NULL,
+        failures INTEGER NOT NULL,
+        skips INTEGER NOT NULL,
+        retry DOUBLE PRECISION NOT NULL,
+        cause {private} NOT NULL
+    );
+
+    CREATE TABLE outbox (
+        id {serial},
+        check_name TEXT NOT NULL,
+        subject TEXT NOT NULL UNIQUE,
+        topic TEXT NOT NULL,
+        incident BIGINT,
+        title {private} NOT NULL,
+        body {private} NOT NULL,
+        created DOUBLE PRECISION NOT NULL,
+        attempts INTEGER NOT NULL DEFAULT 0,
+        reached TEXT NOT NULL DEFAULT '',
+        problem {private},
+        retry DOUBLE PRECISION,
+        claimed DOUBLE PRECISION NOT NULL DEFAULT 0
+    );
+    CREATE INDEX outbox_by_check ON outbox (check_name, id);
+    CREATE INDEX outbox_unsent ON outbox (check_name, retry) WHERE retry IS NOT NULL
+    """,
+]
+
+
+def migrate(db: Database) -> None:
+    if _version(db) == len(MIGRATIONS):
+        return
+    with db.transaction():
+        db.change("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)")
+        done = _version(db)  # Read again, now that no one else can be migrating.
+        for number, script in enumerate(MIGRATIONS[done:], done + 1):
+            for statement in script.split(";"):
+                db.change(statement)
+            db.change("INSERT INTO migrations VALUES (?)", number)
+
+
+def _version(db: Database) -> int:
+    if not db.value("SELECT count(*) FROM sqlite_master WHERE name = 'migrations'"):
+        return 0
+    version: int = db.value("SELECT max(number) FROM migrations") or 0
+    if version > len(MIGRATIONS):
+        raise LedgerError(f"the ledger has format {version}, from a newer gate. Upgrade gate here to use it.")
+    return version

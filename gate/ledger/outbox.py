@@ -1,0 +1,67 @@
+"""Notices are stored with the change that they announce, and sent afterwards. A crash loses none."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from gate.ledger.database import Database, private
+from gate.ledger.records import Notice
+
+CLAIM = 120  # Seconds for which a sender has a notice to itself.
+
+
+class Unsent(NamedTuple):
+    id: int
+    notice: Notice
+    created: float
+    attempts: int
+    reached: frozenset[str]  # The channels that have it already.
+    problem: str | None
+    retry: float
+
+
+def post(db: Database, notice: Notice, now: float) -> None:
+    db.change(
+        "INSERT INTO outbox (check_name, subject, topic, incident, title, body, created, retry) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        *(*notice[:4], private(notice.title), private(notice.body), now, now),
+    )
+
+
+def told_of(db: Database, name: str, incident: int) -> bool:
+    return bool(db.row("SELECT 1 FROM outbox WHERE check_name = ? AND incident = ? LIMIT 1", name, incident))
+
+
+def unsent(db: Database, name: str | None = None) -> list[Unsent]:
+    where, parameters = ("AND check_name = ?", [name]) if name else ("", [])
+    rows = db.rows(
+        "SELECT id, check_name, subject, topic, incident, title, body, created, attempts, reached, problem, retry "
+        f"FROM outbox WHERE retry IS NOT NULL {where}",
+        *parameters,
+    )
+    return [
+        Unsent(row[0], Notice(*row[1:7]), row[7], row[8], frozenset(row[9].split()), *row[10:])
+        for row in sorted(rows)
+    ]
+
+
+def checks_to_retry(db: Database, now: float) -> list[str]:
+    return [name for (name,) in db.rows("SELECT DISTINCT check_name FROM outbox WHERE retry <= ?", now)]
+
+
+def claim(db: Database, item: Unsent, now: float) -> bool:
+    return bool(
+        db.change(
+            "UPDATE outbox SET attempts = attempts + 1, claimed = ? "
+            "WHERE id = ? AND attempts = ? AND retry IS NOT NULL AND claimed NOT BETWEEN ? AND ?",
+            *(now, item.id, item.attempts, now - CLAIM, now + CLAIM),
+        )
+    )
+
+
+def release(
+    db: Database, number: int, reached: Collection[str], problem: str | None, retry: float | None
+) -> None:
+    db.change(
+        "UPDATE outbox SET claimed = 0, reached = ?, problem = ?, retry = ? WHERE id = ?",
+        *(" ".join(reached), private(problem), retry, number),
+    )

@@ -1,0 +1,244 @@
+"""The words and rows that the ledger keeps. Every text in them is redacted."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from enum import StrEnum
+from types import MappingProxyType
+from typing import NamedTuple
+
+from gate.evidence.record import Evidence, Kind
+
+
+class Cause(StrEnum):
+    """What called for a tick. When several did, the first of these names it."""
+
+    APPROVAL = "approval"
+    PERSON = "person"
+    EVENT = "event"
+    NOW = "now"  # A timer that does not wait for edits to settle.
+    TIMER = "timer"
+
+    @property
+    def trigger(self) -> str:
+        return "timer" if self is Cause.NOW else self.value
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FLAKY = "flaky"
+    REMEDIED = "remedied"
+    FAILING = "failing"
+    SKIPPED = "skipped"
+    INTERRUPTED = "interrupted"
+
+    @property
+    def healthy(self) -> bool:
+        return self in (Outcome.PASSED, Outcome.FLAKY, Outcome.REMEDIED)
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    SUCCESS = "success"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class PatchState(StrEnum):
+    VERIFIED = "verified"
+    SUSPECT = "suspect"
+    FAILED = "failed"
+    STALE = "stale"
+    APPLIED = "applied"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+    UNDONE = "undone"
+
+
+class Asleep(StrEnum):
+    """Why a tick probed nothing, or why a failure woke no agent."""
+
+    LOCKED = "locked"
+    OFF = "switched-off"
+    UNTRUSTED = "untrusted"
+    UNCHANGED = "unchanged"
+
+    FLAKY = "flaky"
+    REMEDIED = "remedied"
+    UNCONFIRMED = "unconfirmed"
+    ENVIRONMENT = "environment"
+    NOT_LISTENING = "not-listening"
+    NO_AGENT = "no-agent"
+
+    PATCH_WAITING = "patch-waiting"
+    HELD = "held"
+    DEPENDENCY = "dependency"
+    ATTEMPTS = "attempts-spent"
+    DIAGNOSED = "diagnosed"
+    MISCONFIGURED = "misconfigured"
+    WAKEUP_TYPE = "wakeup-type"
+    GIT_OPERATION = "git-operation"
+    EDITING = "editing"
+    APPROVAL = "awaiting-approval"
+    UNAVAILABLE = "agent-unavailable"
+
+    AGENT_OFF = "agent-off"
+    HOURS = "outside-hours"
+    DAILY_BUDGET = "daily-budget"
+    BUSY = "agent-busy"
+
+
+class Memory(NamedTuple):
+    """What one tick hands to the next."""
+
+    looked: float | None = None  # When the last tick stopped probing.
+    unchanged: bool = False  # Whether the code was then as it had been at a pass.
+    passed_state: str | None = None  # The checkout at the last pass, for --if-changed.
+    passed_without: tuple[str, ...] = ()  # Secrets that the last pass did not need.
+    doubts: int = 0  # Ticks in a row that failed throughout, yet could be a flake.
+    doubted: tuple[str, ...] = ()
+    blind: int = 0  # Ticks in a row lost to the environment.
+    flaky: Mapping[str, float] = MappingProxyType({})  # Failures that came and went, and when they last did.
+    blips: tuple[float, ...] = ()  # When a service or the environment failed and came straight back.
+    flaky_told: float | None = None
+    remedies: tuple[float, ...] = ()
+
+    def dump(self) -> str:
+        return json.dumps({key: value for key, value in self._asdict().items() if value})
+
+    @classmethod
+    def load(cls, text: str | None) -> "Memory":
+        stored = json.loads(text or "{}")
+        stored |= {key: tuple(value) for key, value in stored.items() if isinstance(value, list)}
+        return cls(**stored)
+
+
+class Standing(NamedTuple):
+    """A check as the ledger knows it. Its definition stays on the host that runs it."""
+
+    name: str
+    folder: str
+    command: str
+    schedule: str | None  # None for a check that only `once` and `run` tick.
+    period: float | None
+    due: float | None
+    since: float
+    ends: float | None
+    off: str | None  # "stopped" or "ended".
+    hold: str | None  # Why wakes wait for `resume`.
+    probed: int  # Ticks since it was started or resumed.
+    streak: int  # Healthy ticks in a row, or failing ones as a negative number.
+    memory: Memory
+
+
+class Heartbeat(NamedTuple):
+    id: int
+    check: str
+    incident: int
+    agent: str
+    cause: Cause
+    started: float
+    finished: float | None
+    status: Status
+    reason: str
+    summary: str | None = None
+    findings: str | None = None
+    cost: float | None = None
+    tokens: int | None = None
+    host: str = ""
+    patch: int | None = None
+    patch_state: PatchState | None = None
+
+
+class Tick(NamedTuple):
+    id: int
+    check: str
+    cause: Cause
+    due: float | None
+    started: float
+    finished: float | None = None
+    outcome: Outcome = Outcome.INTERRUPTED
+    reason: str = "gate was killed, or the machine stopped, before this tick finished."
+    kind: Kind | None = None
+    fingerprint: str | None = None
+    rule: str | None = None
+    line: str | None = None
+    probes: int = 0
+    asleep: Asleep | None = None
+    incident: int | None = None
+    host: str = ""
+    heartbeat: Heartbeat | None = None
+
+
+class Incident(NamedTuple):
+    id: int
+    check: str
+    opened: float
+    evidence: Evidence
+    runs: int = 0
+    round: int = 0  # Each `resume` starts a round, with a fresh attempt budget.
+    diagnosed: str | None = None  # The fingerprint that a diagnosis was made for.
+    approved: bool = False
+    sent_back: bool = False
+    asleep: Asleep | None = None
+    queued: int | None = None  # The tick that asks for an agent. A claim uses it up.
+    agent: str | None = None
+    priority: int = 0
+    routine: bool = False
+
+
+class Proposal(NamedTuple):
+    """A patch, less its body."""
+
+    id: int
+    check: str
+    incident: int
+    state: PatchState
+    in_tree: bool  # Whether gate or an in-place agent has written it to the checkout.
+    reason: str
+    note: str | None
+    files: tuple[str, ...]
+    failures: tuple[str, ...]
+    summary: str | None
+
+
+class Attempt(NamedTuple):
+    """One counted agent run, as the next run and the person are told of it."""
+
+    summary: str
+    outcome: str
+    files: tuple[str, ...]
+    note: str | None
+
+
+class Spent(NamedTuple):
+    runs: int = 0
+    unpriced: int = 0  # Runs whose cost is unknown.
+    cost: float = 0
+    set_aside: float = 0  # For the run under way, and for runs that ended before they reported their cost.
+
+
+class Outage(NamedTuple):
+    since: float
+    failures: int
+    skips: int  # Ticks still to pass over before the next launch.
+    retry: float  # When to launch anyway.
+    cause: str
+
+
+class Notice(NamedTuple):
+    check: str
+    subject: str  # A notice with the same subject is never sent again.
+    topic: str
+    incident: int | None
+    title: str
+    body: str
+
+
+def dump_evidence(evidence: Evidence) -> str:
+    return json.dumps(asdict(evidence))
+
+
+def load_evidence(text: str) -> Evidence:
+    stored = json.loads(text)
+    return Evidence(**stored | {"kind": Kind(stored["kind"]), "failures": tuple(stored["failures"])})

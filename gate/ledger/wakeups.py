@@ -1,0 +1,61 @@
+"""Requests for a tick outside the schedule. A tick claims all of its check's at once, or hands them back."""
+
+from typing import NamedTuple
+
+from gate.ledger.database import Database
+from gate.ledger.records import Cause
+
+MOST_WAITING = 20  # Of each cause, for each check. More add nothing: they are all one tick.
+
+
+class Pending(NamedTuple):
+    check: str
+    oldest: float
+    newest: float
+    wanted: bool  # False if all are timers for a check with no schedule, which the daemon leaves alone.
+
+
+def add(db: Database, name: str, cause: Cause, due: float) -> None:
+    db.change(
+        "INSERT INTO wakeups (check_name, cause, due) SELECT name, ?, ? FROM checks WHERE name = ? AND off IS NULL "
+        "AND (SELECT count(*) FROM wakeups WHERE check_name = name AND cause = ? AND tick IS NULL AND due <= ?) < ?",
+        *(cause.value, due, name, cause.value, due, MOST_WAITING),
+    )
+
+
+def pending(db: Database, now: float) -> list[Pending]:
+    rows = db.rows(
+        "SELECT name, min(w.due), max(w.due), count(schedule) + count(nullif(cause, 'timer')) > 0 "
+        "FROM wakeups w CROSS JOIN checks WHERE name = check_name AND tick IS NULL AND w.due <= ? GROUP BY name",
+        now,
+    )
+    return [Pending._make(row) for row in rows]
+
+
+def next_due(db: Database, after: float) -> float | None:
+    moment: float | None = db.value("SELECT min(due) FROM wakeups WHERE tick IS NULL AND due > ?", after)
+    return moment
+
+
+def claim(db: Database, name: str, tick: int) -> set[Cause]:
+    rows = db.rows(
+        "UPDATE wakeups SET tick = ? WHERE check_name = ? AND tick IS NULL RETURNING cause", tick, name
+    )
+    return {Cause(cause) for (cause,) in rows}
+
+
+def hand_back(db: Database, tick: int) -> None:
+    db.change("UPDATE wakeups SET tick = NULL WHERE tick = ?", tick)
+
+
+def use_up(db: Database, name: str, tick: int) -> None:
+    db.change("DELETE FROM wakeups WHERE check_name = ? AND tick = ?", name, tick)
+
+
+def absorb(db: Database, name: str, until: float) -> None:
+    """Wakeups that came in while a tick confirmed its failure are answered by the run that follows it."""
+    db.change("DELETE FROM wakeups WHERE check_name = ? AND tick IS NULL AND due <= ?", name, until)
+
+
+def waiting_for(db: Database, name: str, now: float) -> Pending | None:
+    return next((each for each in pending(db, now) if each.check == name), None)

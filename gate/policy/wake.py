@@ -1,0 +1,146 @@
+"""Whether a confirmed failure may ask for an agent."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from gate.checks.options import Check
+from gate.checks.values import spoken
+from gate.evidence.record import Kind
+from gate.ledger.records import Asleep, Cause, Incident, Outage, Proposal
+
+BLIND_TICKS = 3  # An environment failure is worth a notice after this many ticks,
+PATIENCE = 3600  # and anything else that holds a wake back after this many seconds.
+GIT_RECHECK = 60
+
+
+class Facts(NamedTuple):
+    causes: Collection[Cause] = (Cause.TIMER,)
+    has_agent: bool = True
+    misconfigured: str | None = None
+    accepted: bool = True  # Whether the agent takes wakeups of these causes.
+    hold: str | None = None
+    waiting: Proposal | None = None
+    blockers: tuple[str, ...] = ()  # The checks in `after` that are failing.
+    operation: str | None = None
+    edit: tuple[str, float] | None = None  # The owner's youngest uncommitted edit, and its time.
+    outage: Outage | None = None
+    blind: int = 0
+    missing_secrets: bool = False
+
+
+class Decision(NamedTuple):
+    asleep: Asleep | None  # None asks for an agent.
+    reason: str
+    advice: str | None = None  # What a person should do. With it, they are told.
+    again: float | None = None  # When to look again, whatever the schedule says.
+
+    @property
+    def refused(self) -> bool:
+        """Whether the failure called for an agent and did not get one."""
+        return self.asleep not in (None, Asleep.ENVIRONMENT, Asleep.NOT_LISTENING, Asleep.NO_AGENT)
+
+
+def is_eager(causes: Collection[Cause]) -> bool:
+    return any(cause in causes for cause in (Cause.PERSON, Cause.NOW, Cause.APPROVAL))
+
+
+def decide(check: Check, incident: Incident, facts: Facts, now: float) -> Decision:
+    return (
+        _not_for_a_model(check, incident, facts, now)
+        or _with_a_person(check, incident, facts)
+        or _not_yet(check, incident, facts, now)
+        or Decision(None, f"It calls for {_job(check, incident)}.")
+    )
+
+
+def _job(check: Check, incident: Incident) -> str:
+    if incident.evidence.kind is Kind.SERVICE:
+        return "a diagnosis"
+    return f"a repair, attempt {incident.runs + 1} of {check.max_runs}"
+
+
+def _not_for_a_model(check: Check, incident: Incident, facts: Facts, now: float) -> Decision | None:
+    name, evidence = check.name, incident.evidence
+    if evidence.kind is Kind.ENVIRONMENT:
+        lasting = facts.blind >= BLIND_TICKS or (facts.blind > 1 and now - incident.opened >= PATIENCE)
+        tell = (lasting or facts.missing_secrets) and not facts.blockers
+        advice = f"The check is blind until this is put right. Then run `gate wake {name}`."
+        return Decision(
+            Asleep.ENVIRONMENT, "No model is woken for the environment.", advice if tell else None
+        )
+    if facts.blockers:
+        return Decision(Asleep.DEPENDENCY, f"No wake while {' and '.join(facts.blockers)} fails.")
+    if facts.misconfigured:
+        return Decision(
+            Asleep.MISCONFIGURED, f"No agent can run: {facts.misconfigured}", "Correct that, and it goes on."
+        )
+    if not facts.has_agent:
+        return Decision(
+            Asleep.NO_AGENT, "This check has no agent.", f"See the output with `gate logs {name}`."
+        )
+    if evidence.refused and not (check.context or check.task):
+        advice = "Start the service. To have it diagnosed, give the check --context or --task."
+        return Decision(Asleep.NOT_LISTENING, "A refused connection gives a model nothing to read.", advice)
+    return None
+
+
+def _with_a_person(check: Check, incident: Incident, facts: Facts) -> Decision | None:
+    name, evidence = check.name, incident.evidence
+    if facts.waiting:
+        return Decision(Asleep.PATCH_WAITING, f"Patch {facts.waiting.id} is waiting for review.")
+    if facts.hold:
+        return held(check, facts.hold)
+    if incident.diagnosed and (evidence.kind is Kind.SERVICE or incident.diagnosed == evidence.fingerprint):
+        return Decision(Asleep.DIAGNOSED, f"It has had its one diagnosis. See `gate why {name}`.")
+    if incident.runs >= check.max_runs:
+        return attempts_spent(check)
+    return None
+
+
+def _not_yet(check: Check, incident: Incident, facts: Facts, now: float) -> Decision | None:
+    name = check.name
+    wake_it = f"To go ahead, run `gate wake {name}`." if now - incident.opened >= PATIENCE else None
+    if not facts.accepted:
+        advice = (
+            f"Look at it yourself with `gate logs {name}`, or change the agent's `wakeups` in agents.yaml."
+        )
+        return Decision(Asleep.WAKEUP_TYPE, "Its agent does not accept this type of wakeup.", advice)
+    if facts.operation:
+        finish = wake_it and f"Finish or abort the {facts.operation}, and gate goes on."
+        return Decision(
+            Asleep.GIT_OPERATION,
+            f"No repair in the middle of a {facts.operation}.",
+            finish,
+            now + GIT_RECHECK,
+        )
+    if facts.edit and not is_eager(facts.causes) and 0 <= (age := now - facts.edit[1]) < check.settle:
+        reason = f"{facts.edit[0]} was edited {spoken(age)} ago, and the tree must settle for {spoken(check.settle)}."
+        return Decision(Asleep.EDITING, reason, wake_it, facts.edit[1] + check.settle)
+    if check.ask and not incident.approved:
+        reason = f"It waits for your approval before {_job(check, incident)}."
+        return Decision(Asleep.APPROVAL, reason, f"To wake the agent, run `gate approve {name}`.")
+    if facts.outage and facts.outage.skips > 0 and now < facts.outage.retry:
+        return Decision(
+            Asleep.UNAVAILABLE, f"Agent unavailable, so launches are backing off. {facts.outage.cause}"
+        )
+    return None
+
+
+def attempts_spent(check: Check) -> Decision:
+    if not check.max_runs:
+        return Decision(
+            Asleep.ATTEMPTS,
+            "The check allows no agent runs.",
+            f"See the output with `gate logs {check.name}`.",
+        )
+    advice = (
+        f"Probing goes on. Fix it yourself, or allow {check.max_runs} more with `gate resume {check.name}`."
+    )
+    runs = f"{check.max_runs} agent run{'s' * (check.max_runs > 1)}"
+    return Decision(Asleep.ATTEMPTS, f"The budget of {runs} for this incident is spent.", advice)
+
+
+def held(check: Check, why: str) -> Decision:
+    return Decision(
+        Asleep.HELD, f"Wakes are on hold. {why}", f"To allow them again, run `gate resume {check.name}`."
+    )

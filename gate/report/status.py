@@ -1,0 +1,152 @@
+"""What is true of each check now."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from gate.checks import store
+from gate.errors import GateError
+from gate.ledger import checks, heartbeats, incidents, outbox, ticks
+from gate.ledger.database import Database
+from gate.ledger.records import Asleep, Incident, Outcome, Standing, Tick
+from gate.policy.timing import is_overdue
+from gate.report import shapes
+from gate.steps.recovery import is_dead
+
+SPARK = 20
+
+
+class State(StrEnum):
+    NEW = "new"
+    HEALTHY = "healthy"
+    FAILING = "failing"
+    BLIND = "blind"  # The environment keeps the probe from saying anything.
+    REPAIRING = "repairing"
+    REVIEW = "patch-waiting"
+    NEEDS_PERSON = "needs-person"
+    OVERDUE = "overdue"
+    UNTRUSTED = "untrusted"
+    BROKEN = "broken"  # Its file cannot be read.
+    STOPPED = "stopped"
+    ENDED = "ended"
+
+    @property
+    def exit_code(self) -> int:
+        if self is State.BROKEN:
+            return 2
+        return int(self not in (State.NEW, State.HEALTHY, State.STOPPED, State.ENDED))
+
+
+WAITING_FOR_A_PERSON = {
+    Asleep.ATTEMPTS: "No agent runs are left. See `gate why {name}`.",
+    Asleep.HELD: "Wakes are on hold until `gate resume {name}`.",
+    Asleep.DIAGNOSED: "Read its diagnosis with `gate why {name}`.",
+    Asleep.APPROVAL: "To wake its agent, run `gate approve {name}`.",
+    Asleep.UNAVAILABLE: "Its agent is unavailable. See `gate why {name}`.",
+    Asleep.MISCONFIGURED: "Its agent is not set up right. See `gate why {name}`.",
+    Asleep.AGENT_OFF: "Its agent is switched off. See `gate agent`.",
+}
+
+
+class Report(NamedTuple):
+    standing: Standing
+    state: State
+    note: str  # What is wrong, or what to do. Empty when all is well.
+    last: Tick | None
+    recent: list[Outcome]  # Oldest first.
+    probing: bool
+    queue: tuple[int, str] | None  # Its place in its agent's queue, from 1, and its group.
+    incident: Incident | None
+    undelivered: list[outbox.Unsent]
+
+    @property
+    def name(self) -> str:
+        return self.standing.name
+
+    def as_json(self) -> shapes.Json:
+        standing = self.standing
+        return {
+            "name": self.name,
+            "state": self.state,
+            "note": self.note,
+            "command": standing.command,
+            "cwd": standing.folder,
+            "schedule": standing.schedule,
+            "streak": standing.streak,
+            "probing": self.probing,
+            "next_tick": shapes.moment(standing.due),
+            "last_tick": self.last and shapes.tick(self.last),
+            "incident": self.incident and self.incident.id,
+            "queue": self.queue and {"place": self.queue[0], "group": self.queue[1]},
+            "undelivered_notices": len(self.undelivered),
+        }
+
+
+def reports(db: Database, now: float, name: str | None = None) -> list[Report]:
+    standings = [checks.get(db, name)] if name else checks.every(db)
+    open_incidents = incidents.all_open(db)
+    repairing = {run.check for run in heartbeats.running(db) if not is_dead(db, run)}
+    probing = set(ticks.unfinished(db)[0].values())
+    failed = [item for item in outbox.unsent(db) if item.problem]
+    places = _places(open_incidents)
+    found = []
+    for standing in standings:
+        each, incident = standing.name, open_incidents.get(standing.name)
+        last = ticks.latest(db, each)
+        state, note = _trouble(db, standing, now) or _health(
+            db, standing, incident, repairing=each in repairing
+        )
+        undelivered = [item for item in failed if item.notice.check == each]
+        recent = ticks.recent_outcomes(db, each, SPARK)
+        found.append(
+            Report(
+                standing, state, note, last, recent, each in probing, places.get(each), incident, undelivered
+            )
+        )
+    return found
+
+
+def _trouble(db: Database, standing: Standing, now: float) -> tuple[State, str] | None:
+    """Whatever keeps the check from being ticked at all."""
+    try:
+        saved = store.find(db.home, standing.name) if db.shared else store.load(db.home, standing.name)
+    except GateError as error:
+        return State.BROKEN, str(error)
+    if standing.off:
+        return State(standing.off), ""
+    if distrust := saved and saved.distrust():
+        return State.UNTRUSTED, distrust
+    if is_overdue(standing, now):
+        return State.OVERDUE, "Nothing is ticking it. Run `gate restart`, or `gate tick` from cron."
+    return None
+
+
+def _health(
+    db: Database, standing: Standing, incident: Incident | None, *, repairing: bool
+) -> tuple[State, str]:
+    name = standing.name
+    if repairing:
+        return State.REPAIRING, ""
+    if standing.streak >= 0:
+        hold = f"Wakes are on hold until `gate resume {name}`. {standing.hold}" if standing.hold else ""
+        return State.HEALTHY if standing.streak else State.NEW, hold
+    if incident and incident.asleep is Asleep.PATCH_WAITING:
+        return State.REVIEW, f"Read the patch with `gate diff {name}`, then `gate apply {name}`."
+    if incident and incident.asleep in WAITING_FOR_A_PERSON:
+        return State.NEEDS_PERSON, WAITING_FOR_A_PERSON[incident.asleep].format(name=name)
+    last = ticks.latest(db, name, probed=True) or ticks.latest(db, name)
+    state = State.BLIND if incident and incident.asleep is Asleep.ENVIRONMENT else State.FAILING
+    if last and last.heartbeat:
+        return state, last.heartbeat.reason
+    return state, last.reason if last else ""
+
+
+def _places(open_incidents: dict[str, Incident]) -> dict[str, tuple[int, str]]:
+    if not (queued := [each for each in open_incidents.values() if each.queued]):
+        return {}
+    from gate.policy.agent import group, place_in_queue
+
+    places, lengths = {}, dict.fromkeys((each.agent for each in queued), 0)
+    for each in sorted(queued, key=place_in_queue):
+        lengths[each.agent] += 1
+        places[each.check] = lengths[each.agent], group(each)
+    return places

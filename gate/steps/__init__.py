@@ -1,0 +1,1 @@
+"""The steps that a tick and a heartbeat are made of."""

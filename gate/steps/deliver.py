@@ -1,0 +1,67 @@
+"""Sends a check's notices from the outbox. Each channel gets each notice once, and a failure is tried again."""
+
+import shutil
+import time
+
+from gate.checks.store import digest_of
+from gate.ledger import outbox
+from gate.ledger.database import Database
+from gate.ledger.records import Notice
+from gate.system import notify
+from gate.system.notify import Channel
+from gate.system.process import Interrupted
+from gate.watch import Watch
+
+PROMPT_RETRIES = 5  # So many are made at any tick. Later ones wait their turn.
+FIRST_RETRY, LONGEST_RETRY = 5, 3600
+GIVE_UP = 7 * 86400
+
+
+def channels(watch: Watch) -> list[Channel]:
+    """Empty only when the desktop is the channel, and this machine has none."""
+    check = watch.check
+    chosen = [Channel("url", url) for url in check.notify] + (
+        [Channel("command", check.notify_cmd)] if check.notify_cmd else []
+    )
+    has_desktop = shutil.which(notify.desktop_program(), path=watch.env.get("PATH"))
+    return chosen or ([Channel("desktop")] if has_desktop else [])
+
+
+def send(watch: Watch, channel: Channel, notice: Notice) -> str | None:
+    """None once it is delivered, or else what went wrong."""
+    env = {
+        **watch.env,
+        "GATE_CHECK": notice.check,
+        "GATE_TOPIC": notice.topic,
+        "GATE_INCIDENT": str(notice.incident or ""),
+    }
+    try:
+        problem = notify.send(channel, notice.title, notice.body, cwd=watch.check.cwd, env=env)
+    except (OSError, Interrupted) as error:
+        problem = str(error)
+    return problem and f"{channel.kind}: {watch.redact(problem)[:300]}"
+
+
+def deliver(db: Database, watch: Watch, unsent: list[outbox.Unsent]) -> list[Notice]:
+    """Returns the notices that this call was the first to try."""
+    fresh = []
+    failed: dict[Channel, str] = {}  # Once one fails, its later notices wait too, and so keep their order.
+    for item in unsent:
+        now = time.time()
+        if (item.attempts >= PROMPT_RETRIES and now < item.retry) or not outbox.claim(db, item, now):
+            continue
+        reached, problem = set(item.reached), None
+        for channel in channels(watch):
+            if (mark := digest_of(repr(channel).encode())[:8]) in reached:
+                continue
+            if trouble := failed.get(channel) or send(watch, channel, item.notice):
+                problem = failed[channel] = trouble
+            else:
+                reached.add(mark)
+        retry = time.time() + min(FIRST_RETRY * 2 ** min(item.attempts, 20), LONGEST_RETRY)
+        outbox.release(
+            db, item.id, reached, problem, retry if problem and now - item.created < GIVE_UP else None
+        )
+        if not item.attempts:
+            fresh.append(item.notice)
+    return fresh

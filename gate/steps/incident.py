@@ -1,0 +1,34 @@
+"""Opens, updates and closes a check's incident, and stores the notices that go with each change."""
+
+from gate.ledger import heartbeats, incidents, outbox, patches
+from gate.ledger.database import Database
+from gate.ledger.records import Incident, PatchState
+from gate.policy.wake import Decision
+from gate.steps import notices
+from gate.watch import Watch
+
+
+def close(db: Database, watch: Watch, incident: Incident, reason: str, now: float) -> None:
+    """A person hears of a recovery only if they heard of the failure."""
+    if waiting := patches.waiting(db, incident.id):
+        from gate.repair.apply import Standing, standing
+        from gate.repair.patch import Patch
+
+        if standing(Patch.load(patches.body(db, waiting.id)), watch.check.cwd) is Standing.PRESENT:
+            patches.move(
+                db, waiting.id, waiting.state, PatchState.APPLIED, "It is in the checkout.", in_tree=True
+            )
+            waiting = None
+    with db.transaction():
+        if waiting:
+            patches.move(db, waiting.id, waiting.state, PatchState.WITHDRAWN, "The check passes without it.")
+        if incidents.close(db, incident.id, now) and outbox.told_of(db, incident.check, incident.id):
+            outbox.post(db, notices.recovery(incident, reason, waiting), now)
+
+
+def leave_asleep(
+    db: Database, incident: Incident, decision: Decision, seen: str, now: float, *, keep_place: bool = False
+) -> None:
+    incidents.put_to_sleep(db, incident.id, decision.asleep, keep_place=keep_place)
+    if decision.advice:
+        outbox.post(db, notices.refusal(incident, decision, seen, heartbeats.attempts(db, incident)), now)

@@ -1,0 +1,42 @@
+"""The locks that a tick holds, and the leash that ends its work when a person says stop."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from gate.ledger import checks
+from gate.ledger.database import Database, LedgerError
+from gate.system import signals
+from gate.system.locks import in_turn, try_lock
+from gate.system.process import Leash
+from gate.watch import Watch
+
+ASK_EVERY = 0.5
+STOPPED = "The check was stopped or removed."
+
+
+def leash_for(db: Database, watch: Watch, lock: int) -> Leash:
+    asked = time.monotonic()
+
+    def reason_to_stop() -> str | None:
+        nonlocal asked
+        if time.monotonic() - asked >= ASK_EVERY:
+            asked = time.monotonic()
+            with suppress(LedgerError):  # The probe may finish: it costs nothing.
+                if not checks.is_on(db, watch.name):
+                    return STOPPED
+        return signals.reason_to_stop()
+
+    return Leash(reason_to_stop, (lock,))
+
+
+@contextmanager
+def further_lock(watch: Watch, leash: Leash) -> Iterator[Leash | None]:
+    """The leash with `--lock` added, or None if another program holds that."""
+    if not (path := watch.check.lock):
+        yield leash
+        return
+    with ExitStack() as stack:
+        stack.enter_context(in_turn(path, leash.check))
+        lock = stack.enter_context(try_lock(path))
+        yield None if lock is None else leash._replace(locks=(*leash.locks, lock))

@@ -1,0 +1,111 @@
+"""What a person is told. Each notice says what happened first, and what to do last."""
+
+from collections.abc import Sequence
+
+from gate.ledger.records import Asleep, Attempt, Incident, Notice, PatchState, Proposal
+from gate.policy.wake import Decision
+
+EXCERPT = 1500
+TITLES = {
+    Asleep.ENVIRONMENT: "is blind",
+    Asleep.NOT_LISTENING: "is down",
+    Asleep.ATTEMPTS: "needs you",
+    Asleep.HELD: "needs you",
+    Asleep.MISCONFIGURED: "needs you",
+    Asleep.APPROVAL: "asks to wake its agent",
+}
+
+
+def about(incident: Incident, topic: str, title: str, *paragraphs: str, again: object = "") -> Notice:
+    """One for each topic in a round of an incident, and one more for each new value of `again`."""
+    subject = f"incident:{incident.id}:{incident.round}:{topic}:{again}"
+    body = "\n\n".join(filter(None, paragraphs))
+    return Notice(
+        incident.check,
+        subject,
+        topic,
+        incident.id,
+        f"gate: {incident.check} {title} (incident {incident.id})",
+        body,
+    )
+
+
+def about_check(name: str, topic: str, title: str, *paragraphs: str, again: object) -> Notice:
+    return Notice(
+        name, f"check:{name}:{topic}:{again}", topic, None, f"gate: {name} {title}", "\n\n".join(paragraphs)
+    )
+
+
+def refusal(incident: Incident, decision: Decision, seen: str, attempts: Sequence[Attempt]) -> Notice:
+    assert decision.asleep
+    tried = (
+        f"Attempt {number}: {_line(each.summary) or 'The agent said nothing.'}\n"
+        + (f"  Changed: {', '.join(each.files[:10])}\n" if each.files else "")
+        + f"  Result: {_line(each.outcome)}"
+        for number, each in list(enumerate(attempts, 1))[-10:]
+    )
+    return about(
+        incident,
+        decision.asleep.value,
+        TITLES.get(decision.asleep, "is failing"),
+        *(f"{seen} {decision.reason}", evidence(incident), *tried, decision.advice or ""),
+        again=incident.runs if decision.asleep is Asleep.APPROVAL else "",
+    )
+
+
+def patch(
+    incident: Incident,
+    state: PatchState,
+    what: str,
+    summary: str,
+    files: Sequence[str],
+    number: int | None,
+    *,
+    in_place: bool,
+) -> Notice:
+    name = incident.check
+    keep = f"Read it with `gate diff {name}`. `gate undo {name}` takes it back."
+    review = f"Read it with `gate diff {name}`, then `gate apply {name}` or `gate reject {name} --why ...`."
+    title, advice = {
+        PatchState.VERIFIED: ("has a verified patch", review),
+        PatchState.SUSPECT: (
+            "has a suspect patch",
+            f"It is in your checkout. {keep}" if in_place else review,
+        ),
+        PatchState.APPLIED: ("has had a patch applied", keep),
+    }[state]
+    changed = f"Changed: {', '.join(files[:10])}"
+    return about(incident, f"patch-{state}", title, what, quoted(summary), changed, advice, again=number)
+
+
+def recovery(incident: Incident, reason: str, withdrawn: Proposal | None) -> Notice:
+    patch = f" Patch {withdrawn.id} is no longer needed and has been withdrawn." if withdrawn else ""
+    return about(incident, "recovered", "has recovered", f"{reason}{patch}", "There is nothing to do.")
+
+
+def flaky(name: str, failures: Sequence[str], now: float) -> Notice:
+    what = "It fails and then passes, with no change to the code. No agent is woken for that."
+    listed = "\n".join(f"  {each}" for each in failures[:10])
+    return about_check(
+        name, "flaky", "is flaky", f"{what}\n{listed}".strip(), f"See `gate logs {name} --failed`.", again=now
+    )
+
+
+def evidence(incident: Incident) -> str:
+    return _indented(incident.evidence.excerpt, EXCERPT)
+
+
+def quoted(summary: str) -> str:
+    """Indented, so that an agent's words cannot pass for gate's."""
+    return summary and f"The agent said:\n{_indented(summary, 2 * EXCERPT)}"
+
+
+def _indented(text: str, max_bytes: int) -> str:
+    from gate.evidence.excerpt import excerpt_of
+
+    return "\n".join(f"    {line}" for line in excerpt_of(text, max_bytes).splitlines())
+
+
+def _line(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= 400 else f"{line[:400]}..."

@@ -1,0 +1,59 @@
+"""Puts right what a crash left behind. Every step is safe to repeat."""
+
+from gate.ledger import checks, heartbeats, ticks, wakeups
+from gate.ledger.database import Database
+from gate.ledger.records import Cause, Status
+from gate.system.locks import is_held
+from gate.watch import lock_of
+
+
+def after_crash(db: Database, name: str, now: float) -> None:
+    """For the holder of the check's lock: whatever this home still shows as running for the check is dead."""
+    for number in ticks.abandoned(db, name, now):
+        _close_tick(db, name, number)
+    for run in heartbeats.running(db):
+        if run.check == name and (run.ours or run.expired):
+            _write_off(db, run, now)
+
+
+def live_runs(db: Database, now: float) -> list[heartbeats.Running]:
+    """Writes off the runs that have died or lost their lease, and returns the rest."""
+    alive = []
+    for run in heartbeats.running(db):
+        if is_dead(db, run):
+            _write_off(db, run, now)
+        else:
+            alive.append(run)
+    return alive
+
+
+def is_dead(db: Database, run: heartbeats.Running) -> bool:
+    return run.expired or (run.ours and not is_held(lock_of(db.home, run.check)))
+
+
+def redo_lost_ticks(db: Database, now: float) -> None:
+    """A tick that was killed had taken its slot, so without this the check would wait a whole interval."""
+    for number, name in ticks.unfinished(db)[1].items():
+        with db.transaction():
+            if _close_tick(db, name, number) and (standing := checks.find(db, name)) and standing.due:
+                wakeups.add(db, name, Cause.TIMER, now)
+
+
+def _close_tick(db: Database, name: str, number: int) -> bool:
+    wakeups.hand_back(db, number)
+    return ticks.close_dead(db, name, number)
+
+
+def _write_off(db: Database, run: heartbeats.Running, now: float) -> None:
+    from gate.repair.sweep import sweep
+
+    reason = (
+        "The run lost its lease."
+        if run.expired
+        else "gate was killed, or the machine stopped, during the run."
+    )
+    with db.transaction():
+        checks.lock(db, run.check)
+        heartbeats.finish(db, run.id, Status.FAILED, reason, now)
+    if run.ours:
+        sweep(db.home)

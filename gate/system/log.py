@@ -1,0 +1,43 @@
+"""Where tracebacks go. People see a sentence, and the path of this log."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from gate.errors import GateError
+from gate.system.home import Home
+
+LARGEST = 1 << 20
+
+
+def log_path(home: Home) -> Path:
+    return home.state / "gate.log"
+
+
+def log_failure(home: Home, doing: str, error: BaseException) -> None:
+    """Never raises."""
+    import traceback
+
+    from gate.evidence.redact import Redactor
+
+    frames = "" if isinstance(error, GateError) else "".join(traceback.format_tb(error.__traceback__))
+    stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    entry = Redactor()(f"{stamp} {doing}: {describe(error)}\n{frames}")
+    path = log_path(home)
+    with suppress(OSError):
+        if path.exists() and path.stat().st_size > LARGEST:
+            path.replace(path.with_suffix(".log.1"))
+        with open(
+            os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "w", errors="replace"
+        ) as file:
+            file.write(entry)
+
+
+def describe(error: BaseException) -> str:
+    """An unexpected error's own message is left out, as it may quote a secret."""
+    if isinstance(error, GateError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}."
+    return f"a fault in gate itself ({type(error).__name__})."

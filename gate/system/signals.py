@@ -1,0 +1,25 @@
+"""Ctrl-C and SIGTERM ask for a stop. Work notices through its leash, cleans up, and records what happened."""
+
+import signal
+
+_caught: list[int] = []
+
+
+def catch() -> None:
+    def remember(number: int, _: object) -> None:
+        _caught.append(number)
+        signal.signal(number, signal.SIG_DFL)  # A second one ends gate at once. The keepers clean up.
+
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # nohup is respected.
+            signal.signal(each, remember)
+
+
+def caught() -> int | None:
+    return _caught[0] if _caught else None
+
+
+def reason_to_stop() -> str | None:
+    if not _caught:
+        return None
+    return "Stopped by Ctrl-C." if _caught[0] == signal.SIGINT else "gate was shut down."

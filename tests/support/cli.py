@@ -1,0 +1,191 @@
+"""Drives the real `gate` command in a scratch home and project."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+GATE = str(Path(sys.executable).with_name("gate"))
+QUICK = ("--confirm-delay", "0", "--settle", "0")
+PATIENCE = 90
+GIT = {
+    "GIT_AUTHOR_NAME": "test",
+    "GIT_AUTHOR_EMAIL": "test@example.com",
+    "GIT_COMMITTER_NAME": "test",
+    "GIT_COMMITTER_EMAIL": "test@example.com",
+}
+
+
+def wait_for(condition, what="the condition", patience=PATIENCE):
+    deadline = time.monotonic() + patience
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return found
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Tally:
+    """A file outside the project, to which a probe, agent or notice command adds a line."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __str__(self):
+        return shlex.quote(str(self.path))
+
+    def __len__(self):
+        return len(self.lines)
+
+    @property
+    def add(self):
+        return f"echo $$ >> {self}"
+
+    @property
+    def text(self):
+        return self.path.read_text() if self.path.exists() else ""
+
+    @property
+    def lines(self):
+        return self.text.splitlines()
+
+    @property
+    def pids(self):
+        return [int(line) for line in self.lines]
+
+
+class Gate:
+    """`gate("status")` runs a command. It has a clean environment, and never the machine's own keys."""
+
+    def __init__(self, root, **env):
+        self.root = root
+        self.home, self.project, self.notes = root / "gate-home", root / "project", root / "notes"
+        for folder in (self.project, self.notes, root / "user"):
+            folder.mkdir(parents=True, exist_ok=True)
+        self.env = {
+            "PATH": f"{Path(GATE).parent}:/usr/bin:/bin",
+            "HOME": str(root / "user"),
+            "LANG": "C.UTF-8",
+            "GATE_HOME": str(self.home),
+            **GIT,
+            **env,
+        }
+        self.started = []
+        self.runs, self.told = self.tally("runs"), self.tally("told")
+
+    def __call__(self, *arguments, code=None, cwd=None, env=None, stdin=""):
+        done = subprocess.run(
+            [GATE, *map(str, arguments)],
+            cwd=cwd or self.project,
+            env=self.env | (env or {}),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert code in (None, done.returncode), (
+            f"exit {done.returncode}\n{done.stdout}{done.stderr}{self.log}"
+        )
+        return done
+
+    def start(self, *arguments, env=None):
+        process = subprocess.Popen(
+            [GATE, *map(str, arguments)],
+            cwd=self.project,
+            env=self.env | (env or {}),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+        self.started.append(process)
+        return process
+
+    def json(self, command, *arguments, **settings):
+        done = self(command, "--json", *arguments, **settings)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
+
+    def options(self, *options, agent=None, name="c"):
+        """With no delays, notices counted in `told`, and the runs of `agent`, a shell line, in `runs`."""
+        chosen = ("--agent-cmd", f"{self.runs.add}; {agent}") if agent else ("--agent", "none")
+        return ("--name", name, *QUICK, "--notify-cmd", f"cat >> {self.told}", *chosen, *options)
+
+    def once(self, probe, *options, agent=None, name="c", **settings):
+        """One tick, as JSON."""
+        return self.json("once", *self.options(*options, agent=agent, name=name), "--", probe, **settings)
+
+    def new(self, every, probe, *options, agent=None, name="c", **settings):
+        return self(
+            "new", *self.options(*options, agent=agent, name=name), every, "--", probe, code=0, **settings
+        )
+
+    def history(self, name="c"):
+        return self.json("history", name)
+
+    def status(self, name="c"):
+        return self.json("status", name)[0]
+
+    @property
+    def notices(self):
+        """The title of each notice that has been delivered."""
+        return [line for line in self.told.lines if line.startswith("gate: ")]
+
+    @property
+    def log(self):
+        path = self.home / "gate.log"
+        return path.read_text() if path.exists() else ""
+
+    def tally(self, name):
+        return Tally(self.notes / name)
+
+    def write(self, path, text=""):
+        file = self.project / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        return file
+
+    def agents(self, text):
+        self.home.mkdir(exist_ok=True)
+        (self.home / "agents.yaml").write_text(text)
+
+    def git(self, *arguments, check=True):
+        done = subprocess.run(
+            ["git", *arguments], cwd=self.project, env=self.env, capture_output=True, text=True
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done.stdout
+
+    def commit(self):
+        self.git("init", "-q", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "Change")
+
+    def daemon(self):
+        """The warden and its descendants."""
+        warden = psutil.Process(int(next(self.home.glob("daemon*/pid")).read_text()))
+        return [warden, *warden.children(recursive=True)]
+
+    def close(self):
+        for process in self.started:
+            with suppress(ProcessLookupError):
+                if process.poll() is None:
+                    os.kill(process.pid, 9)
+            process.wait()
+            process.stdout.close()
+        if any(self.home.glob("daemon*/pid")):
+            self("shutdown")
