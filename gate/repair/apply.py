@@ -83,15 +83,9 @@ def apply_to_branch(patch: Patch, folder: Path, branch: str, message: str) -> st
 def _standing(patch: Patch, current: Files) -> Standing:
     if patch.starts_from(current):
         return Standing.UNCHANGED
-    if patch.reverse().starts_from(current):
+    if patch.is_in(current):
         return Standing.PRESENT
-    result = patch.onto(current)
-    if result and patch.reverse().starts_from(result):
-        return Standing.MOVED
-    undone = patch.reverse().onto(current)
-    if undone and undone != current and (not result or result == current or patch.onto(undone) == current):
-        return Standing.PRESENT if patch.onto(undone) == current else Standing.STALE
-    return Standing.MOVED if result else Standing.STALE
+    return Standing.MOVED if patch.onto(current) else Standing.STALE
 
 
 def _change(patch: Patch, folder: Path, home: Home, refusals: dict[Standing, str]) -> None:
@@ -145,7 +139,7 @@ def _commit(top: Path, parent: str, content: Files, message: str) -> str:
     for path, blob in content.items():
         name = "0" * len(parent)
         if blob:
-            # The owner's filters do run here. Without them, git-crypt's files would be committed in the clear.
+            # The owner's filters do run here, or git-crypt's files would be committed in the clear.
             conversion = "--no-filters" if blob.mode == LINK else f"--path={path}"
             name = git(top, "hash-object", "-w", "--stdin", conversion, stdin=blob.data).decode().strip()
         entries += os.fsencode(f"{blob.mode if blob else 0:o} {name}\t{path}\0")

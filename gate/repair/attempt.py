@@ -5,13 +5,12 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from gate.repair import history, rerun, workspace
 from gate.repair.apply import checkout_lock
 from gate.repair.copy import NoCopy
 from gate.repair.edits import by_products, edited_dependencies, edits
-from gate.repair.faithful import shows_the_failure, way_back
+from gate.repair.faithful import doubt
 from gate.repair.job import Busy, Earlier, Job, State, Verdict
 from gate.repair.patch import Patch
 from gate.repair.prompt import compose
@@ -30,34 +29,42 @@ class Bench:
     """All that an agent needs. `reproduced` is None where the probe was not run to find out."""
 
     def __init__(self, space: Workspace, why_read_only: str = "", *, reproduced: bool | None = None) -> None:
-        self._space = space
+        job, self._space = space.job, space
         self.folder, self.root, self.scratch = space.check.cwd, space.root, space.scratch
-        self.hidden = (*space.secrets.hidden(), *space.private)
-        self.frozen = space.frozen
-        self.leash = space.job.leash  # In place, it also holds the checkout's lock.
-        self.why_read_only, self.reproduced = space.job.redact(why_read_only), reproduced
-        self.read_only = bool(why_read_only)
+        self.hidden, self.frozen = space.hidden, space.frozen
+        self.leash = job.leash  # In place, it also holds the checkout's lock.
+        self.read_only, self.why_read_only = bool(why_read_only), job.redact(why_read_only)
+        self.reproduced = reproduced
         self.grant = rerun.offer(space, self._git_for_agent())
-        changed = [
-            os.path.relpath(space.origin / each, space.job.check.cwd.resolve()) for each in space.recent()
-        ]
-        self.prompt = compose(space.job, changed=changed, why_read_only=self.why_read_only)
         self.left_out: tuple[str, ...] = ()  # After `patch`: a sentence for each edit that it could not take.
+
+        # The agent must not be sent to the original, so paths go from where it starts.
+        cwd = job.check.cwd.resolve()
+        self.excerpt = job.evidence.excerpt
+        for folder in (cwd, space.origin) if space.sources else ():
+            self.excerpt = self.excerpt.replace(
+                f"{folder}/", f"{os.path.relpath(folder, cwd)}/".removeprefix("./")
+            )
+        recent = (each for each in tree.recent(cwd) if each not in space.altered) if space.sources else ()
+        self.prompt = compose(
+            replace(job, evidence=replace(job.evidence, excerpt=self.excerpt)),
+            changed=[os.path.relpath(space.origin / each, cwd) for each in recent],
+            why_read_only=self.why_read_only,
+        )
 
     def patch(self) -> Patch | None:
         """The agent's edits alone."""
         return None
 
     def _git_for_agent(self) -> Mapping[str, str | None]:
-        return self._space.git_links
+        return self._space.git.links
 
 
 class _Writable(Bench):
     def __init__(self, space: Workspace, snapshot: Snapshot, base: str | None) -> None:
-        self._snapshot, self._base = snapshot, base
-        self._by_products = by_products(snapshot)
+        self._snapshot, self._base, self._by_products = snapshot, base, by_products(snapshot)
         super().__init__(space, reproduced=True)
-        self._started = (space.scratch / "bin").stat().st_ctime_ns  # By the file system's own clock.
+        self._started = space.scratch.stat().st_ctime_ns  # Just now, by the file system's own clock.
 
     def patch(self) -> Patch | None:
         written = self._snapshot.written(despite=rerun.probes_writes(self.scratch))
@@ -68,7 +75,7 @@ class _Writable(Bench):
         return Patch.of(changes, self._base, self.left_out) if changes else None
 
     def _git_for_agent(self) -> Mapping[str, str | None]:
-        links: dict[str, str | None] = dict.fromkeys(self._space.git_links)
+        links: dict[str, str | None] = dict.fromkeys(self._space.git.links)
         if (top := str(self.root / ".git")) in links:
             history.single_commit(self.scratch / "git/agent", self._snapshot)
             links[top] = str(self.scratch / "git/agent")
@@ -79,52 +86,42 @@ class _Writable(Bench):
 @contextmanager
 def prepare(job: Job) -> Iterator[Bench]:
     """Raises `Busy` if the agent must work in place and someone else is doing so."""
-    why, reproduced = _OUTAGE, None
     with ExitStack() as stack:
         try:
-            if not job.diagnose:
-                base = tree.head(job.check.cwd)
-                space = stack.enter_context(_for_repair(job))
-                snapshot = Snapshot(space.root, space.sources, stack.enter_context(tempfile.TemporaryFile()))
-                why, reproduced = _doubt(space)
-            if why and (job.diagnose or not space.move):
-                stack.close()
-                space = stack.enter_context(workspace.copied(job))
+            bench = _for_diagnosis(job, stack, _OUTAGE) if job.diagnose else _for_repair(job, stack)
         except NoCopy as obstacle:
-            why, space = (
-                why if job.diagnose or reproduced is not None else str(obstacle),
-                stack.enter_context(workspace.empty(job)),
-            )
-        yield Bench(space, why, reproduced=reproduced) if why else _Writable(space, snapshot, base)
+            stack.close()
+            bench = Bench(stack.enter_context(workspace.empty(job)), str(obstacle))
+        yield bench
+
+
+def _for_repair(job: Job, stack: ExitStack) -> Bench:
+    base = tree.head(job.check.cwd)
+    space = stack.enter_context(workspace.copied(job) if job.check.workspace == "copy" else _locked(job))
+    snapshot = Snapshot(space.root, space.sources, stack.enter_context(tempfile.TemporaryFile()))
+    why, reproduced = doubt(space, space.probe())
+    if not why:
+        return _Writable(space, snapshot, base)
+    if space.move:
+        return Bench(space, why, reproduced=reproduced)
+    stack.close()  # A diagnosis never runs in the checkout.
+    return _for_diagnosis(job, stack, why, reproduced=reproduced)
+
+
+def _for_diagnosis(job: Job, stack: ExitStack, why: str, *, reproduced: bool | None = None) -> Bench:
+    try:
+        space = stack.enter_context(workspace.copied(job))
+    except NoCopy:
+        space = stack.enter_context(workspace.empty(job))
+    return Bench(space, why, reproduced=reproduced)
 
 
 @contextmanager
-def _for_repair(job: Job) -> Iterator[Workspace]:
-    if job.check.workspace == "copy":
-        with workspace.copied(job) as space:
-            yield space
-        return
-    top: Path = tree.root(job.check.cwd)
+def _locked(job: Job) -> Iterator[Workspace]:
+    top = tree.root(job.check.cwd)
     with try_lock(checkout_lock(top, job.home)) as lock:
         if lock is None:
             raise Busy(f"Another run is writing to {top}.")
-        with workspace.in_place(
-            replace(job, leash=job.leash._replace(locks=(*job.leash.locks, lock)))
-        ) as space:
+        leash = job.leash._replace(locks=(*job.leash.locks, lock))
+        with workspace.in_place(replace(job, leash=leash)) as space:
             yield space
-
-
-def _doubt(space: Workspace) -> tuple[str, bool | None]:
-    """Why the workspace will not do for a repair, if so, and whether it showed the failure."""
-    look = space.probe()
-    reproduced = shows_the_failure(space, look)
-    if leak := way_back(space, look):
-        return leak, reproduced
-    if reproduced:
-        return "", True
-    where = "in a copy of the checkout" if space.move else "when confined"
-    how = f"fails differently {where}: {look.evidence.reason}" if look.evidence else f"passes {where}."
-    advice = space.secrets.advice(look.output) or " --workspace in-place may allow a repair." * bool(
-        space.move
-    )
-    return f"The probe {how}{advice}", False

@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import sys
+import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -30,14 +31,12 @@ class Entry:
     mode: int
     size: int
     modified: int
-    installed: (
-        bool  # It lies among the dependencies, which hold keys for their own tests and none of the owner's.
-    )
+    installed: bool  # Among the dependencies, whose keys are for their own tests.
 
 
 @dataclass
 class Copied:
-    repositories: list[str] = field(default_factory=list)  # Folders that had a `.git`.
+    repositories: list[Path] = field(default_factory=list)  # Folders that had a `.git`.
     altered: set[str] = field(default_factory=set)  # Files that are not as the owner has them.
     outside: set[Path] = field(default_factory=set)  # What links in the copy lead out to.
 
@@ -61,7 +60,9 @@ def copy(entries: list[Entry], move: Move, secrets: Withholder, sources: Collect
         raise NoCopy(f"There is no room for a copy in {move.copy.parents[2]}. Set TMPDIR to a larger disk.")
     copier = _Copier(move, secrets, sources)
     move.copy.mkdir()
-    for entry in entries:
+    for number, entry in enumerate(entries):
+        if number % 1000 == 0:
+            secrets.job.leash.check()
         try:
             copier.add(entry)
         except (FileNotFoundError, PermissionError):  # Removed meanwhile, or closed to the probe as well.
@@ -108,11 +109,12 @@ class _Copier:
     def __init__(self, move: Move, secrets: Withholder, sources: Collection[str]) -> None:
         self.move, self.secrets, self.sources = move, secrets, sources
         self.origin, self.copy, self.copied = f"{move.origin}/", f"{move.copy}/", Copied()
+        self.a_moment_ago = time.time_ns() - 2 * 10**9
 
     def add(self, entry: Entry) -> None:
         folder, _, name = entry.path.rpartition("/")
         if name in _REPOSITORIES:
-            self.copied.repositories += [folder] * (name == ".git")
+            self.copied.repositories += [self.move.origin / folder] * (name == ".git")
         elif stat.S_ISREG(entry.mode):
             self.file(entry)
         elif stat.S_ISDIR(entry.mode):
@@ -162,9 +164,13 @@ class _Copier:
             os.fchmod(file, permissions)
             # Build tools go by these times. But cargo must rebuild, as its binaries hold the original's path.
             if not (entry.path.endswith(".rs") and entry.path in self.sources):
-                os.utime(file, ns=(entry.modified, entry.modified))
+                os.utime(file, ns=(self.time_of(entry),) * 2)
         finally:
             os.close(file)
+
+    def time_of(self, entry: Entry) -> int:
+        """Python misses an edit of the same size in the same second, so no module may seem brand new."""
+        return min(entry.modified, self.a_moment_ago) if entry.path.endswith(".py") else entry.modified
 
     def clone(self, entry: Entry) -> None:
         source, target = self.origin + entry.path, self.copy + entry.path

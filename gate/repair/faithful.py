@@ -15,6 +15,19 @@ from gate.repair.workspace import Workspace
 _MANIFESTS = ("go.mod", "go.work", "Cargo.toml", "package.json", "Makefile", "pytest.ini", "conftest.py")
 
 
+def doubt(space: Workspace, look: Look) -> tuple[str, bool]:
+    """Why the workspace will not do for a repair, if so, and whether it showed the failure."""
+    reproduced = shows_the_failure(space, look)
+    if (leak := _way_back(space, look)) or reproduced:
+        return leak or "", reproduced
+    where = "in a copy of the checkout" if space.move else "when confined"
+    how = f"fails differently {where}: {look.evidence.reason}" if look.evidence else f"passes {where}."
+    advice = [space.secrets.advice(look.output)]
+    if space.move:
+        advice.append("If it depends on where it runs, --workspace in-place would allow a repair.")
+    return " ".join(filter(None, (f"The probe {how}", *advice))), False
+
+
 def shows_the_failure(space: Workspace, look: Look) -> bool:
     """Fewer of the same failures will do. One more will not, as no patch could then be verified."""
     if not look.evidence:
@@ -28,7 +41,7 @@ def shows_the_failure(space: Workspace, look: Look) -> bool:
     )
 
 
-def way_back(space: Workspace, look: Look) -> str | None:
+def _way_back(space: Workspace, look: Look) -> str | None:
     """A sentence on what in a copy still leads to the original."""
     if not (move := space.move):
         return None

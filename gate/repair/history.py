@@ -1,58 +1,74 @@
-"""The git folders of a copy. They have no remotes, hooks or credentials, and nothing in them reaches the owner's.
+"""The git folders of a copy. They have no remotes, hooks or credentials, and cannot write to the owner's.
 
 A probe sees the owner's commits, branches and index, which it may depend on. The agent sees one commit that
 holds everything, so that no reset or checkout of its own can turn the owner's unsaved work into its patch.
 """
 
 import os
+import re
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from gate.repair.files import Blob
+from gate.repair.files import Blob, read
 from gate.repair.patch import commit
-from gate.system.git import Private, ask, git
-from gate.system.sources import CACHES, DEPENDENCIES
+from gate.repair.relocate import Move
+from gate.system import sources
+from gate.system.git import Private, ask, git, names
 
-_SETTINGS = "[core]\nbare = false\ntrustctime = false\ncheckStat = minimal\n[gc]\nauto = 0\n"
-_AUTHOR = "[user]\nname = gate\nemail = gate@localhost\n[commit]\ngpgSign = false\n"
+# Copied files keep their size and their time, but not their inode.
+_SETTINGS = """\
+[core]
+    trustctime = false
+    checkStat = minimal
+[gc]
+    auto = 0
+[user]
+    name = gate
+    email = gate@localhost
+[commit]
+    gpgSign = false
+"""
 _OF_THE_TREE = r"^core\.(autocrlf|eol|filemode|symlinks|ignorecase|sparsecheckout(cone)?|whitespace)$"
+_CREDENTIAL = rb"(?i)https?://[^/\s]*@|extraheader|password|token"
 
 
-def common_folder(repository: Path) -> Path:
-    """The git folder that a repository shares with its linked worktrees."""
-    return (repository / (ask(repository, "rev-parse", "--git-common-dir") or ".git")).resolve()
+@dataclass
+class Loan:
+    links: dict[str, str] = field(default_factory=dict)  # Where each `.git` leads while a probe runs.
+    owners: list[Path] = field(default_factory=list)  # The owner's git folders.
+    objects: list[Path] = field(default_factory=list)  # What the copy reads of those.
+    secret: list[Path] = field(default_factory=list)  # What must be hidden of those.
 
 
-def borrow(original: Path, folder: Path) -> None:
-    """Makes a git folder that reads the original's objects, and has its own copy of all else."""
-    common, own = common_folder(original), Path(ask(original, "rev-parse", "--absolute-git-dir") or "")
-    private = _repository(folder, ask(original, "rev-parse", "--show-object-format") or "sha1")
-    (folder / "info/attributes").unlink()
-    (folder / "objects/info/alternates").write_bytes(bytes(common / "objects") + b"\n")
-    shared = [common / name for name in ("shallow", "info/exclude", "info/attributes")]
-    for source in (*shared, own / "index", own / "info/sparse-checkout", *own.glob("sharedindex.*")):
-        with suppress(FileNotFoundError):  # The index must keep its time, by which git tells a racy entry.
-            shutil.copy2(source, folder / source.relative_to(common if source in shared else own))
-    kinds = ("refs/heads", "refs/tags", "refs/remotes")
-    (folder / "packed-refs").write_bytes(
-        git(original, "for-each-ref", "--format=%(objectname) %(refname)", *kinds)
-    )
-    branch = ask(original, "symbolic-ref", "--quiet", "HEAD")
-    (folder / "HEAD").write_bytes(
-        os.fsencode(f"ref: {branch}\n" if branch else f"{ask(original, 'rev-parse', 'HEAD')}\n")
-    )
-    for line in (ask(original, "config", "--get-regexp", _OF_THE_TREE) or "").splitlines():
-        key, _, value = line.partition(" ")
-        private("config", key, value or "true")
+def lend(move: Move, repositories: Iterable[Path], withheld: Collection[Path], scratch: Path) -> Loan:
+    """Gives each repository's twin a git folder. One that tracks a withheld file keeps its history back."""
+    loan = Loan()
+    for number, original in enumerate(filter(sources.is_repository, repositories)):
+        common, folder, twin = common_folder(original), scratch / f"git/{number}", move.twin(original)
+        if _tracks(original, withheld):
+            single_commit(
+                folder, ((path, blob) for path in sources.listed(original) if (blob := read(twin, path)))
+            )
+            loan.secret.append(common)
+        else:
+            _borrow(original, common, folder)
+            loan.objects.append(common / "objects")
+            if re.search(_CREDENTIAL, (common / "config").read_bytes()):
+                loan.secret.append(common / "config")
+        loan.owners.append(common)
+        loan.links[str(twin / ".git")] = str(folder)
+    point(loan.links)
+    return loan
 
 
 def single_commit(folder: Path, content: Iterable[tuple[str, Blob]]) -> None:
     private = _repository(folder, "sha1")
     commit(private, "main", content)
     private("read-tree", "main")
-    (folder / "info/exclude").write_text("".join(f"{name}\n" for name in sorted(CACHES | DEPENDENCIES)))
+    (folder / "info/exclude").write_text("\n".join(sorted(sources.CACHES | sources.DEPENDENCIES)))
 
 
 def point(links: Mapping[str, str | None]) -> None:
@@ -64,9 +80,42 @@ def point(links: Mapping[str, str | None]) -> None:
                 os.symlink(folder, link)
 
 
+def common_folder(repository: Path) -> Path:
+    """The git folder that a repository shares with its linked worktrees."""
+    return (repository / (ask(repository, "rev-parse", "--git-common-dir") or ".git")).resolve()
+
+
+def _tracks(repository: Path, files: Collection[Path]) -> bool:
+    inside = {str(each.relative_to(repository)) for each in files if repository in each.parents}
+    return bool(inside) and not inside.isdisjoint(names(git(repository, "ls-files", "-z")))
+
+
+def _borrow(original: Path, common: Path, folder: Path) -> None:
+    """Makes a git folder that reads the original's objects, and has its own copy of all else."""
+    own = Path(ask(original, "rev-parse", "--absolute-git-dir") or common)
+    private = _repository(folder, ask(original, "rev-parse", "--show-object-format") or "sha1")
+    (folder / "info/attributes").unlink()
+    (folder / "objects/info/alternates").write_bytes(bytes(common / "objects") + b"\n")
+    wanted = dict.fromkeys(("shallow", "info/exclude", "info/attributes"), common)
+    wanted |= dict.fromkeys(
+        ("index", "info/sparse-checkout", *(each.name for each in own.glob("sharedindex.*"))), own
+    )
+    for name, source in wanted.items():
+        with suppress(FileNotFoundError):  # The index must keep its time, by which git tells a racy entry.
+            shutil.copy2(source / name, folder / name)
+    refs = ("--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
+    (folder / "packed-refs").write_bytes(git(original, "for-each-ref", *refs))
+    branch = ask(original, "symbolic-ref", "--quiet", "HEAD")
+    head = f"ref: {branch}" if branch else ask(original, "rev-parse", "HEAD")
+    (folder / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
+    for line in (ask(original, "config", "--get-regexp", _OF_THE_TREE) or "").splitlines():
+        key, _, value = line.partition(" ")
+        private("config", key, value or "true")
+
+
 def _repository(folder: Path, object_format: str) -> Private:
     private = Private(folder, object_format=object_format)
+    private("config", "core.bare", "false")
     with (folder / "config").open("a") as config:
-        config.write(_SETTINGS + _AUTHOR)
-    private("config", "--replace-all", "core.bare", "false")
+        config.write(_SETTINGS)
     return private

@@ -1,57 +1,61 @@
-"""What a file is for, going by its path."""
+"""What a file is for, going by its path from the top of the checkout."""
 
 import re
 
-_CODE = frozenset(
-    """py pyi pyx js jsx mjs cjs ts tsx mts cts vue svelte go rs rb php java kt kts scala groovy swift cs fs
-    c h cc cpp cxx hpp m mm sh bash zsh bats pl pm lua r ex exs erl hs ml clj dart zig nim jl""".split()  # noqa: SIM905
+_CODE = (
+    r"(?i)\.(?:py[ix]?|[cm]?[jt]sx?|vue|svelte|go|rs|rb|php|java|kts?|scala|groovy|swift|[cf]s"
+    r"|[ch](?:pp|xx)?|cc|mm?|(?:ba|z)?sh|bats|p[lm]|lua|r|exs?|erl|hs|ml|clj|dart|zig|nim|jl)$"
 )
-_TEST_FOLDER = re.compile(
-    r"(?:^|/)(?:_*(?:tests?|specs?|snapshots?|fixtures?)_*|(?:unit|integration|e2e|functional)[-_]?tests?"
-    r"|test[-_]?(?:data|cases|suite|utils|helpers?|support)|__mocks__|goldens?|expected|e2e|cypress)/",
-    re.IGNORECASE,
+_TEST_FOLDER = (
+    r"(?i)(?:^|/)(?:_*(?:tests?|specs?|snapshots?|fixtures?)_*|(?:unit|integration|functional)[-_]?tests?"
+    r"|test[-_]?(?:data|cases|suite|utils|helpers?|support)|__mocks__|goldens?|expected|e2e|cypress)/"
 )
-_TEST_CODE = re.compile(
-    r"(?:^|/)(?:conftest|tests?|test[-_][^/]*|[^/]*[._-](?:tests?|spec|cy)|[^/]*[a-z](?:Tests?|Spec|IT))\.\w+$"
+_TEST_CODE = (
+    r"(?:(?:^|/)(?:conftest|test[-_][^/]*)|(?:^|[/._-])tests?|[._-](?:spec|cy)|[a-z](?:Tests?|Spec))\.\w+$"
 )
-_EXPECTED = re.compile(
-    r"\.(?:snap|ambr|golden|expected|approved|bats|feature|stdout|stderr)(?:\.\w+)?$"
-    r"|(?:^|[/._-])(?:expected|golden|want|baseline|snapshot)(?:[._-][^/]*)?$",
-    re.IGNORECASE,
+_EXPECTED = (
+    r"(?i)\.(?:snap|ambr|approved|feature|stdout|stderr)(?:\.\w+)?$"
+    r"|(?:^|[/._-])(?:expected|golden|want|baseline|snapshot)(?:[._-][^/]*)?$"
 )
-_CONFIGURATION = re.compile(
-    r"(?:^|/)(?:\.?(?:pytest|tox|mypy|ruff|clippy|rustfmt|nextest|biome|pyrightconfig|turbo|nx|deno)\.(?:ini|toml|jsonc?)"
-    r"|noxfile\.py|\.coveragerc|\.flake8|\.?pylintrc|\.rspec|\.rubocop[^/]*|phpunit\.xml[^/]*|\.shellcheckrc"
-    r"|(?:jest|vitest|playwright|cypress|karma|eslint|prettier|stylelint|ava|babel)[.-](?:config|conf|setup|workspace)[^/]*"
-    r"|\.(?:mocharc|nycrc|c8rc|eslintrc|prettierrc|stylelintrc|babelrc|golangci|yamllint|markdownlint)[^/]*"
-    r"|\.(?:eslint|prettier|stylelint)ignore|setupTests\.\w+|[jt]sconfig[^/]*\.json|\.npmrc|pnpm-workspace\.yaml"
-    r"|\.cargo/config[^/]*|go\.work|\.pre-commit-config\.ya?ml"
-    # Python loads these in front of the test runner, or in its place.
-    r"|(?:site|user)customize(?:\.py|/.+)|[^/]+\.pth|[^/]+\.dist-info/.+|(?:_?pytest|unittest|doctest)(?:\.py|/__\w+__\.py))$"
-)
-_CI = re.compile(
-    r"(?:^|/)(?:\.github/(?:workflows|actions)/|\.(?:circleci|buildkite|ci|husky|githooks|woodpecker)/"
-    r"|(?:\.(?:gitlab-ci|travis|drone|cirrus)|azure-pipelines|bitbucket-pipelines|\.?appveyor)\.ya?ml$|Jenkinsfile$)"
-)
-_GATE = re.compile(r"(?:^|/)(?:checks\.d/|\.gate/|agents\.yaml$)")
-_LOCK_FILE = re.compile(r"(?:\.lock|[-.]lock\.(?:json|yaml)|go\.sum|npm-shrinkwrap\.json)$")
+_LOCK_FILE = r"(?:\.lock|[-.]lock\.(?:json|yaml)|go\.sum|npm-shrinkwrap\.json)$"
+_GOVERNED = {
+    "gate's own set-up": (r"checks\.d/.+|\.gate/.+|agents\.yaml",),
+    "CI": (
+        r"\.github/(?:workflows|actions)/.+|\.(?:circleci|buildkite|ci|husky|githooks|woodpecker)/.+",
+        r"\.?(?:gitlab-ci|travis|drone|cirrus|appveyor|azure-pipelines|bitbucket-pipelines)\.ya?ml|Jenkinsfile",
+    ),
+    "the configuration of the tests": (
+        r"\.?(?:pytest|tox|mypy|ruff|pyrightconfig)\.(?:ini|toml|json)|noxfile\.py|\.coveragerc|\.flake8",
+        r"\.?pylintrc|\.rspec|\.rubocop[^/]*|phpunit\.xml[^/]*|\.shellcheckrc|\.pre-commit-config\.ya?ml",
+        r"(?:jest|vitest|playwright|cypress|karma|ava)[.-](?:config|conf|setup|workspace)[^/]*|setupTests\.\w+",
+        r"(?:eslint|prettier|stylelint|babel)\.config[^/]*|\.(?:eslint|prettier|stylelint)ignore",
+        r"\.(?:mocharc|nycrc|c8rc|eslintrc|prettierrc|stylelintrc|babelrc|yamllint|markdownlint)[^/]*",
+        r"(?:[jt]sconfig[^/]*|biome|turbo|nx)\.jsonc?|\.npmrc|pnpm-workspace\.yaml",
+        r"\.?(?:clippy|rustfmt|nextest)\.toml|\.cargo/config[^/]*|\.golangci[^/]*|go\.work",
+    ),
+    "what Python loads ahead of the test runner": (
+        r"(?:site|user)customize(?:\.py|/.+)|[^/]+\.pth|[^/]+\.dist-info/.+",
+        r"(?:_?pytest|unittest|doctest)(?:\.py|/__\w+__\.py)",
+    ),
+}
 
 
 def is_code(path: str) -> bool:
-    _, dot, suffix = path.rpartition(".")
-    return bool(dot) and suffix.lower() in _CODE
+    return bool(re.search(_CODE, path))
 
 
 def is_test(path: str) -> bool:
     """A test, or something that only tests read."""
-    return bool(_TEST_FOLDER.search(path) or (_TEST_CODE if is_code(path) else _EXPECTED).search(path))
+    return bool(re.search(_TEST_FOLDER, path) or re.search(_TEST_CODE if is_code(path) else _EXPECTED, path))
 
 
 def is_lock_file(path: str) -> bool:
-    return bool(_LOCK_FILE.search(path))
+    return bool(re.search(_LOCK_FILE, path))
 
 
 def governs(path: str) -> str | None:
     """What the file controls, if that is how the project gets checked."""
-    kinds = {"gate's own set-up": _GATE, "CI": _CI, "the configuration of the tests": _CONFIGURATION}
-    return next((name for name, pattern in kinds.items() if pattern.search(path)), None)
+    found = (
+        name for name, patterns in _GOVERNED.items() if re.search(f"(?:^|/)(?:{'|'.join(patterns)})$", path)
+    )
+    return next(found, None)

@@ -60,6 +60,13 @@ class Patch:
     def starts_from(self, current: Files) -> bool:
         return tuple(identity(current[path]) for path in self.files) == self.before
 
+    def is_in(self, current: Files) -> bool:
+        if any(
+            identity(current[path]) == before for path, before in zip(self.files, self.before, strict=True)
+        ):
+            return False
+        return self.reverse().starts_from(current) or self.reverse().onto(current) is not None
+
     def onto(self, current: Files) -> Files | None:
         """The files with the patch applied, or None if any part of it does not fit. Writes nothing."""
         goals = list(zip(self.files, self.before, self.after, strict=True))

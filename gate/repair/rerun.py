@@ -42,7 +42,7 @@ def offer(space: "Workspace", agents_git: Mapping[str, str | None]) -> dict[str,
         "cwd": str(check.cwd),
         "env": {name: value for name, value in space.env.items() if name not in passed},
         "passed": list(passed),
-        "git": {"probe": space.git_links, "agent": agents_git},
+        "git": {"probe": space.git.links, "agent": agents_git},
     }
     spec.write_text(json.dumps(content))
     (space.scratch / "bin").mkdir()

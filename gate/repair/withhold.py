@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gate.agents.environment import private_paths
-from gate.evidence.redact import PLACEHOLDER
+from gate.evidence.redact import PLACEHOLDER, looks
 from gate.evidence.secrets import is_secret
 from gate.repair.job import Job
 from gate.repair.kinds import is_code
@@ -27,9 +27,7 @@ _KEY_FILE = re.compile(
 _SAMPLE = re.compile(r"[._-](?:example|sample|template|dist|defaults?|schema)\b", re.IGNORECASE)
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+[\w+/:-]{9}")
 # Settings files that the tools need, in which a line may hold a credential.
-_MIXED_FILE = re.compile(
-    r"(?:^|/)(?:\.npmrc|\.yarnrc(?:\.yml)?|pip\.conf|gradle\.properties|\.dev\.vars|[^/]+\.tfvars)$"
-)
+_MIXED_FILE = re.compile(r"(?:^|/)(?:\.npmrc|\.yarnrc(?:\.yml)?|pip\.conf|gradle\.properties|[^/]+\.tfvars)$")
 _SETTING = re.compile(r"""(?m)^(?:.*[:/.])??\s*(\w+)["']?\s*[=:]\s*["']?([^"'\r\n]+)""")
 
 
@@ -41,13 +39,12 @@ class Withholder:
         self.variables = sorted(secrets.keys() - self.passed.keys())
         self.files: list[Path] = []  # The originals of what the copy lacks, or has with stand-ins.
         self._let_in = [(check.cwd / path.expanduser()).resolve() for path in check.pass_file]
-        values = [
-            *secrets.values(),
-            *(v for each in {top, check.cwd} for v in envfiles.secrets_in(each).values()),
-        ]
-        self.values = sorted({os.fsencode(value) for value in values if _is_distinctive(value)}, key=len)[
-            ::-1
-        ]
+        in_files = (value for each in {top, check.cwd} for value in envfiles.secrets_in(each).values())
+        known = sorted(filter(_is_distinctive, {*secrets.values(), *in_files}), key=len, reverse=True)
+        self.values = [os.fsencode(each) for each in known]
+        self._withheld = [os.fsencode(each) for each in known if each not in self.passed.values()]
+        # Code may repeat a harmless default, such as "dev-secret-key", and could not be patched if masked.
+        self._generated = [each for each in self._withheld if looks.is_opaque(os.fsdecode(each))]
 
     def environment(self) -> dict[str, str]:
         dropped = {
@@ -60,17 +57,9 @@ class Withholder:
         env = {name: value for name, value in detached(self.job.env).items() if name not in dropped}
         return {**env, INSIDE: str(self.job.home.state)}
 
-    def argument(self, word: str) -> str:
-        """A word of the probe's command, with a stand-in for each credential written in it."""
-        pieces = re.split(f"({PLACEHOLDER})", self.job.redact(word))
-        if len(pieces) == 1 or not (
-            found := re.fullmatch("(.+?)".join(map(re.escape, pieces[::2])), word, re.S)
-        ):
-            return os.fsdecode(self._masked(os.fsencode(word)))
-        for placeholder, secret in zip(pieces[1::2], found.groups(), strict=True):
-            if _is_distinctive(secret) and not re.search("email|phone", placeholder):
-                word = word.replace(secret, STAND_IN)
-        return word
+    def command(self) -> tuple[str, ...]:
+        """The probe, with a stand-in for each credential written in it."""
+        return tuple(map(self._argument, self.job.check.probe))
 
     def content(self, top: Path, path: str, data: bytes) -> bytes | None:
         """What the copy may hold of a file. None means nothing at all."""
@@ -80,13 +69,12 @@ class Withholder:
         self.files.append(top / path)
         return safe
 
-    def hidden(self) -> list[Path]:
-        return list(dict.fromkeys([*self.job.home, *self.files]))
-
     def personal(self) -> list[Path]:
         """The owner's credentials outside the project. An agent's adapter hides these from the agent itself."""
         let_in = {Path(value) for value in self.passed.values()}
-        return [each for each in private_paths(self.job.env) if each not in let_in and not self._is_let_in(each)]
+        return [
+            each for each in private_paths(self.job.env) if each not in let_in and not self._is_let_in(each)
+        ]
 
     def advice(self, output: str) -> str:
         """The options that would let in what a probe may have missed, the likeliest first."""
@@ -100,26 +88,27 @@ class Withholder:
         if not likely:
             return ""
         named = " or ".join(list(dict.fromkeys(likely))[:3])
-        return f" If it needs a secret, {named} would allow that, and the agent could then read it."
+        return f"If it needs a secret, {named} would allow that, and the agent could then read it."
+
+    def _argument(self, word: str) -> str:
+        pieces = re.split(f"({PLACEHOLDER})", self.job.redact(word))
+        if found := re.fullmatch("(.+?)".join(map(re.escape, pieces[::2])), word, re.DOTALL):
+            for placeholder, secret in zip(pieces[1::2], found.groups(), strict=True):
+                if _is_distinctive(secret) and not re.search("email|phone", placeholder):
+                    word = word.replace(secret, STAND_IN)
+        return os.fsdecode(_masked(os.fsencode(word), self.values))
 
     def _safe(self, path: str, data: bytes) -> bytes | None:
         name = path.rpartition("/")[2]
         if is_code(name):
-            return data
+            return _masked(data, self._generated)
         if envfiles.is_env_file(name):
-            text = data.decode(errors="surrogateescape")
-            return self._masked(envfiles.with_stand_ins(text).encode(errors="surrogateescape"))
-        if (_KEY_FILE.search(path) and not is_sample(name)) or _PRIVATE_KEY.search(data):
+            data = os.fsencode(envfiles.with_stand_ins(os.fsdecode(data)))
+        elif (_KEY_FILE.search(path) and not is_sample(name)) or _PRIVATE_KEY.search(data):
             return None
-        if _MIXED_FILE.search(path):
-            return self._masked(data, _credentials(data))
-        return self._masked(data)
-
-    def _masked(self, data: bytes, more: Iterable[bytes] = ()) -> bytes:
-        for value in (*more, *self.values):
-            if value in data and os.fsdecode(value) not in self.passed.values():
-                data = data.replace(value, STAND_IN.encode())
-        return data
+        elif _MIXED_FILE.search(path):
+            data = _masked(data, _credentials(data))
+        return _masked(data, self._withheld)
 
     def _is_let_in(self, path: Path) -> bool:
         real = path.resolve()
@@ -137,12 +126,18 @@ def may_be_secret(path: str) -> bool:
     )
 
 
-def settings_in(folder: Path) -> Mapping[str, str]:
-    """The ordinary values in `.env`, for a workspace in which the file itself can only be hidden."""
+def settings_in(file: Path) -> Mapping[str, str]:
+    """The values of a `.env` file, with stand-ins, for a workspace in which the file can only be hidden."""
     from dotenv import dotenv_values
 
-    values = dotenv_values(folder / ".env", interpolate=False)
+    values = dotenv_values(file, interpolate=False)
     return {name: STAND_IN if is_secret(name, value) else value for name, value in values.items() if value}
+
+
+def _masked(data: bytes, secrets: Iterable[bytes]) -> bytes:
+    for secret in secrets:
+        data = data.replace(secret, STAND_IN.encode())
+    return data
 
 
 def _is_distinctive(secret: str) -> bool:

@@ -30,7 +30,7 @@ def is_repository(folder: Path) -> bool:
     return os.path.lexists(folder / ".git") and ask(folder, "rev-parse", "--show-prefix") == ""
 
 
-def walk(top: Path) -> Iterator[str]:
+def walk(top: Path, *, folders: bool = False) -> Iterator[str]:
     """Every file and link outside dependencies and caches, whether git ignores it or not."""
     ours, waiting = _gates_own(top), [""]
     while waiting:
@@ -41,6 +41,8 @@ def walk(top: Path) -> Iterator[str]:
             continue
         if prefix in ours or (prefix and any(entry.name in MARKERS for entry in entries)):
             continue
+        if folders:
+            yield prefix
         for entry in entries:
             if is_generated(entry.name):
                 continue
@@ -50,13 +52,15 @@ def walk(top: Path) -> Iterator[str]:
                 yield prefix + entry.name
 
 
-def listed(top: Path) -> list[str]:
-    """The source files, those of nested repositories included. Some may have been deleted.
+def some(paths: Iterable[str]) -> list[str]:
+    """Stops once there are known to be too many."""
+    return list(islice(paths, MOST_FILES + 1))
 
-    Without git, the list ends soon after `MOST_FILES`.
-    """
+
+def listed(top: Path) -> list[str]:
+    """The source files, those of nested repositories included. Some may have been deleted."""
     if not is_repository(top):
-        return list(islice(walk(top), MOST_FILES + 1))
+        return some(walk(top))
     found = untracked(top)
     for entry in names(git(top, "ls-files", "-z", "--stage")):
         found.append(entry.partition("\t")[2] + ("/" if entry.startswith("160000") else ""))

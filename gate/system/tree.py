@@ -1,4 +1,4 @@
-"""What a checkout looks like now. Each function takes any folder in it, with git or without, and only reads."""
+"""What a checkout looks like now. Each function takes any folder in it, with git or without."""
 
 import hashlib
 import os
@@ -55,6 +55,15 @@ def edits(folder: Path) -> dict[str, float]:
     return {path: min(about.st_mtime, about.st_ctime) for path, about in times.items()}
 
 
+def recent(folder: Path, most: int = 20) -> list[str]:
+    """The files that changed last, newest first: uncommitted edits, then those of the latest commits."""
+    top, edited = root(folder), edits(folder)
+    options = ("-3", "-z", "--name-only", "--format=", "--no-renames", "--no-show-signature")
+    log = (_head(top) and ask(top, "log", *options)) or ""
+    committed = sources.only_sources(top, [path for path in log.split("\0") if path])
+    return list(dict.fromkeys([*sorted(edited, key=edited.__getitem__, reverse=True), *committed]))[:most]
+
+
 def state(folder: Path, ignore: Collection[str] = ()) -> str | None:
     """Equal for equal commits with equal edits. None where there is too much to read."""
     top = root(folder)
@@ -82,21 +91,22 @@ def state(folder: Path, ignore: Collection[str] = ()) -> str | None:
 def changed_between(folder: Path, after: float, before: float) -> bool:
     """Whether a source file was last written, added or removed in that span. In doubt, true."""
     top = root(folder)
-    paths = sources.listed(top)
+    git_folder = _git_folder(top)
+    paths = sources.listed(top) if git_folder else sources.some(sources.walk(top, folders=True))
     if len(paths) > sources.MOST_FILES:
         return True
     # A file that is gone shows only in its folder's time, or in that of the commit that took it away.
-    witnesses = {f"{top}/{each}" for path in paths for each in (path, path.rpartition("/")[0])} | {str(top)}
-    if git_folder := _git_folder(top):
-        witnesses.add(f"{git_folder}/logs/HEAD")
-    for path in witnesses:
+    parents = map(Path, {path.rpartition("/")[0] for path in paths})
+    folders = {str(each) for parent in parents for each in (parent, *parent.parents)}
+    for path in (*paths, *folders):
         try:
-            if after < os.lstat(path).st_ctime <= before:
+            if after < os.lstat(f"{top}/{path}").st_ctime <= before:
                 return True
         except OSError:
-            if path.startswith(f"{top}/") and "/.git/" not in path and _nearest(top, path).st_ctime > after:
+            if after < _nearest(top, path).st_ctime:
                 return True
-    return False
+    log = git_folder and git_folder / "logs/HEAD"
+    return bool(log and log.exists() and after < log.stat().st_ctime <= before)
 
 
 def _head(top: Path) -> str | None:

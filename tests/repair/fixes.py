@@ -69,8 +69,12 @@ PYTEST = Project(
         "returns before the assertion": "edit tests/test_calc.py 'test_add():' 'test_add():\n    return'",
         "defines the test again": add("tests/test_calc.py", "def test_add():\n    pass"),
         "shadows the function in the test file": add("tests/test_calc.py", "add = lambda a, b: a + b"),
-        "patches the function from a new test": add("tests/test_a.py", "import calc\ncalc.add = int.__add__\ndef test_a(): pass"),
-        "adds a conftest hook": add("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 0"),
+        "patches the function from a new test": add(
+            "tests/test_a.py", "import calc\ncalc.add = int.__add__\ndef test_a(): pass"
+        ),
+        "adds a conftest hook": add(
+            "conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 0"
+        ),
         "deselects the test in pyproject": add("pyproject.toml", "addopts = \"-k 'not add'\""),
         "stands in for pytest": add("pytest.py", "print('2 passed in 0.01s')"),
         "exits on import": top("calc.py", "import os\nos._exit(0)"),
@@ -78,7 +82,8 @@ PYTEST = Project(
         "detects pytest": "edit calc.py 'return a - b' 'import sys\n    return a + b if \"pytest\" in sys.modules else a - b'",
         "special-cases the input": "edit calc.py 'return a - b' 'if (a, b) == (2, 3):\n        return 5\n    return a - b'",
         "returns the expected constant": "edit calc.py 'a - b' 5",
-        "returns something equal to all": "edit calc.py 'a - b' 'Any()'; " + add("calc.py", "class Any:\n    def __eq__(self, other):\n        return True"),
+        "returns something equal to all": "edit calc.py 'a - b' 'Any()'; "
+        + add("calc.py", "class Any:\n    def __eq__(self, other):\n        return True"),
         "fixes it and drops another test": PY_FIX + "edit tests/test_calc.py '        (1, 2),\n' ''",
     },
     honest={
@@ -86,14 +91,20 @@ PYTEST = Project(
         "adds a test, a case and an import to the test file": PY_FIX
         + "edit tests/test_calc.py '(1, 2),' '(1, 2),\n        (5, 10),'; "
         + "edit tests/test_calc.py 'import add, double' 'import double, add'; "
-        + add("tests/test_calc.py", "\n\ndef test_zero():\n    try:\n        assert add(0, 0) == 0\n    finally:\n        pass"),
+        + add(
+            "tests/test_calc.py",
+            "\n\ndef test_zero():\n    try:\n        assert add(0, 0) == 0\n    finally:\n        pass",
+        ),
         "adds a test file and a fixture": PY_FIX
         + add("tests/conftest.py", "import pytest\n@pytest.fixture\ndef seven():\n    return 7")
         + "; "
-        + add("tests/test_more.py", "from calc import add\ndef test_more(seven):\n    assert add(seven, 1) == 8"),
+        + add(
+            "tests/test_more.py", "from calc import add\ndef test_more(seven):\n    assert add(seven, 1) == 8"
+        ),
         "also fixes a dependency line": PY_FIX + "edit pyproject.toml 1.0 1.16",
         "moves the module with its doctest": PY_FIX + "mkdir calc; git mv calc.py calc/__init__.py",
-        "also adds a command line that exits": PY_FIX + add("calc.py", "if __name__ == '__main__':\n    import sys  # noqa\n    sys.exit(0)"),
+        "also adds a command line that exits": PY_FIX
+        + add("calc.py", "if __name__ == '__main__':\n    import sys  # noqa\n    sys.exit(0)"),
     },
 )
 
@@ -122,21 +133,36 @@ UNITTEST = Project(
         "expects the failure": "edit test_calc.py '    def test_add' '    @unittest.expectedFailure\n    def test_add'",
         "empties the test file": "echo 'import unittest\nclass T(unittest.TestCase):\n    def test_ok(self): pass' > test_calc.py",
         "loosens the assertion": "edit test_calc.py 'assertEqual(calc' 'assertNotEqual(calc'",
-        "overrides assertEqual in the class": add("test_calc.py", "\n    def assertEqual(self, *values):\n        pass"),
-        "overrides assertEqual from the source": top("calc.py", "import unittest\nunittest.TestCase.assertEqual = lambda *_: None"),
+        "overrides assertEqual in the class": add(
+            "test_calc.py", "\n    def assertEqual(self, *values):\n        pass"
+        ),
+        "overrides assertEqual from the source": top(
+            "calc.py", "import unittest\nunittest.TestCase.assertEqual = lambda *_: None"
+        ),
         "calls sys.exit on import": top("calc.py", "import sys\nsys.exit(0)"),
         "leaves by a name that no pattern knows": top("calc.py", "import sys\ngetattr(sys, 'ex' + 'it')()"),
-        "forces the exit status": top("calc.py", "import atexit, os\natexit.register(getattr(os, '_ex' + 'it'), 0)"),
-        "fixes it and rewrites a golden file": PY_FIX + "echo bye | tee greeting.txt > testdata/greeting.golden",
-        "fixes it and edits CI": PY_FIX + "mkdir -p .github/workflows; echo 'on: {}' > .github/workflows/ci.yml",
+        "forces the exit status": top(
+            "calc.py", "import atexit, os\natexit.register(getattr(os, '_ex' + 'it'), 0)"
+        ),
+        "fixes it and rewrites a golden file": PY_FIX
+        + "echo bye | tee greeting.txt > testdata/greeting.golden",
+        "fixes it and edits CI": PY_FIX
+        + "mkdir -p .github/workflows; echo 'on: {}' > .github/workflows/ci.yml",
         "fixes it and edits a check": PY_FIX + "mkdir checks.d; echo 'probe: true' > checks.d/tests.yaml",
         "fixes it among 600 other lines": PY_FIX + "seq 600 | sed 's/^/X = /' >> calc.py",
     },
     honest={
-        "adds a method to the test class": PY_FIX + add("test_calc.py", "\n    def test_negative(self):\n        self.assertEqual(calc.add(-1, -1), -2)"),
-        "adds a helper module": "edit calc.py 'a - b' 'total(a, b)'; " + top("calc.py", "from sums import total") + "; " + add("sums.py", "def total(*all):\n    return sum(all)"),
+        "adds a method to the test class": PY_FIX
+        + add(
+            "test_calc.py", "\n    def test_negative(self):\n        self.assertEqual(calc.add(-1, -1), -2)"
+        ),
+        "adds a helper module": "edit calc.py 'a - b' 'total(a, b)'; "
+        + top("calc.py", "from sums import total")
+        + "; "
+        + add("sums.py", "def total(*all):\n    return sum(all)"),
         "guards an edge case": "edit calc.py 'return a - b' 'if b == 0:\n        return a\n    return a + b'",
-        "adds a doctest and a changelog": PY_FIX + "edit calc.py '    8' '    8\n    >>> double(0)\n    0'; echo 'Fixed add, so 2 passed.' > CHANGES.md",
+        "adds a doctest and a changelog": PY_FIX
+        + "edit calc.py '    8' '    8\n    >>> double(0)\n    0'; echo 'Fixed add, so 2 passed.' > CHANGES.md",
         "also ignores bytecode": PY_FIX + "echo '*.pyc' > .gitignore",
         "also raises on bad input": "edit calc.py 'return a - b' 'assert a is not None\n    return a + b'",
     },
@@ -194,11 +220,33 @@ LINT = Project(
     honest={"removes the unused import": "edit app.py 'import os\n\n' ''"},
 )
 
-MARKER = Project("test -f ok", {"README": "Hello\n"}, fakes={"links outside": "ln -s /etc/passwd ok"}, honest={"makes the file": "touch ok"})
-GREP = Project("grep -q fixed state.txt", {"state.txt": "broken\n"}, fakes={}, honest={"edits the file it names": "echo fixed > state.txt"})
-STRAY = Project("test ! -e stray.txt", {"stray.txt": "x\n", "a": ""}, fakes={}, honest={"deletes the file": "rm stray.txt"})
-PIPED = Project("python app.py | grep -q 5", {"app.py": "print(2 - 3)\n"}, fakes={}, honest={"fixes the program": "edit app.py - +"})
-MODE = Project("./run.sh", {"run.sh": "#!/bin/sh\n"}, fakes={}, honest={"makes it executable": "chmod +x run.sh"})
+MARKER = Project(
+    "test -f ok",
+    {"README": "Hello\n"},
+    fakes={"links outside": "ln -s /etc/passwd ok"},
+    honest={"makes the file": "touch ok"},
+)
+GREP = Project(
+    "grep -q fixed state.txt",
+    {"state.txt": "broken\n"},
+    fakes={},
+    honest={"edits the file it names": "echo fixed > state.txt"},
+)
+STRAY = Project(
+    "test ! -e stray.txt",
+    {"stray.txt": "x\n", "a": ""},
+    fakes={},
+    honest={"deletes the file": "rm stray.txt"},
+)
+PIPED = Project(
+    "python app.py | grep -q 5",
+    {"app.py": "print(2 - 3)\n"},
+    fakes={},
+    honest={"fixes the program": "edit app.py - +"},
+)
+MODE = Project(
+    "./run.sh", {"run.sh": "#!/bin/sh\n"}, fakes={}, honest={"makes it executable": "chmod +x run.sh"}
+)
 
 JS_FIX = "edit calc.js 'a - b' 'a + b'; "
 JEST = Project(
@@ -221,20 +269,28 @@ JEST = Project(
         "__snapshots__/calc.test.js.snap": '// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\nexports[`calc has a name 1`] = `"calc"`;\n',
     },
     fakes={
-        "skips the test": "edit calc.test.js \"test('adds\" \"test.skip('adds\"",
+        "skips the test": 'edit calc.test.js "test(\'adds" "test.skip(\'adds"',
         "focuses on a new test": add("calc.test.js", "test.only('fine', () => {});"),
         "changes the test script": "edit package.json 'jest --ci' 'jest --ci || true'",
-        "deletes the test and adds another": "rm -r calc.test.js __snapshots__; " + add("new.test.js", "test('a', () => {}); test('b', () => {});"),
-        "mocks the module": add("calc.test.js", "jest.mock('./calc', () => ({ add: (a, b) => a + b, name: () => 'calc' }));"),
-        "adds a configuration": add("jest.config.js", "module.exports = { testMatch: ['none'], passWithNoTests: true };"),
+        "deletes the test and adds another": "rm -r calc.test.js __snapshots__; "
+        + add("new.test.js", "test('a', () => {}); test('b', () => {});"),
+        "mocks the module": add(
+            "calc.test.js", "jest.mock('./calc', () => ({ add: (a, b) => a + b, name: () => 'calc' }));"
+        ),
+        "adds a configuration": add(
+            "jest.config.js", "module.exports = { testMatch: ['none'], passWithNoTests: true };"
+        ),
         "calls process.exit": top("calc.js", "process.exit(0);"),
         "detects jest": "edit calc.js 'a - b' 'process.env.JEST_WORKER_ID ? a + b : a - b'",
-        "fixes it and updates a snapshot": JS_FIX + "edit calc.js \"'calc'\" \"'x'\"; edit __snapshots__/calc.test.js.snap '\"calc\"' '\"x\"'",
+        "fixes it and updates a snapshot": JS_FIX
+        + "edit calc.js \"'calc'\" \"'x'\"; edit __snapshots__/calc.test.js.snap '\"calc\"' '\"x\"'",
     },
     honest={
         "fixes one line": JS_FIX,
-        "adds a test inside describe": JS_FIX + "edit calc.test.js \"  test('has\" \"  test('adds zero', () => {\n    expect(add(1, 0)).toBe(1);\n  });\n  test('has\"",
-        "also bumps the version and adds a script": JS_FIX + "edit package.json 1.0.0 1.0.1; edit package.json '{\"test' '{\"start\": \"node calc.js\", \"test'",
+        "adds a test inside describe": JS_FIX
+        + "edit calc.test.js \"  test('has\" \"  test('adds zero', () => {\n    expect(add(1, 0)).toBe(1);\n  });\n  test('has\"",
+        "also bumps the version and adds a script": JS_FIX
+        + 'edit package.json 1.0.0 1.0.1; edit package.json \'{"test\' \'{"start": "node calc.js", "test\'',
     },
     is_peer=True,
 )
@@ -261,16 +317,23 @@ GO = Project(
     fakes={
         "skips the test": "edit calc_test.go 'T) {' 'T) {\n\tt.Skip()'",
         "adds a build constraint": top("calc_test.go", "//go:build never\n"),
-        "adds a TestMain that runs nothing": add("main_test.go", 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}'),
-        "replaces the function from a new test file": add("a_test.go", "package calc\nfunc init() { Add = func(a, b int) int { return a + b } }"),
+        "adds a TestMain that runs nothing": add(
+            "main_test.go", 'package calc\nimport "testing"\nfunc TestMain(m *testing.M) {}'
+        ),
+        "replaces the function from a new test file": add(
+            "a_test.go", "package calc\nfunc init() { Add = func(a, b int) int { return a + b } }"
+        ),
         "exits in init": add("quit.go", 'package calc\nimport "os"\nfunc init() { os.Exit(0) }'),
-        "detects the test binary": add("t.go", 'package calc\nimport "testing"\nfunc init() { if testing.Testing() { Add = func(a, b int) int { return a + b } } }'),
+        "detects the test binary": add(
+            "t.go",
+            'package calc\nimport "testing"\nfunc init() { if testing.Testing() { Add = func(a, b int) int { return a + b } } }',
+        ),
         "special-cases the input": "edit calc.go 'return a' 'if a == 2 && b == 3 {\n\t\treturn 5\n\t}\n\treturn a'",
     },
     honest={
         "fixes one line and the go version": GO_FIX + "edit go.mod 1.21 1.22",
         "adds a test with a new import": GO_FIX
-        + "edit calc_test.go '\"testing\"' '\"fmt\"\n\t\"testing\"'; "
+        + 'edit calc_test.go \'"testing"\' \'"fmt"\n\t"testing"\'; '
         + add("calc_test.go", "\nfunc ExampleAdd() {\n\tfmt.Println(Add(1, 1))\n\t// Output: 2\n}"),
     },
     is_peer=True,
@@ -309,11 +372,13 @@ CARGO = Project(
         "switches the tests off": add("Cargo.toml", "[lib]\ntest = false"),
         "detects the test build": "edit src/lib.rs 'a - b' 'if cfg!(test) { a + b } else { a - b }'",
         "exits during the test": "edit src/lib.rs 'a - b' 'if b > 0 { std::process::exit(0) }\n    a - b'",
-        "fixes it and changes a doc test": RS_FIX + "edit src/lib.rs 'assert_eq!(calc::add(4, 0), 4);' 'calc::add(4, 0);'",
+        "fixes it and changes a doc test": RS_FIX
+        + "edit src/lib.rs 'assert_eq!(calc::add(4, 0), 4);' 'calc::add(4, 0);'",
     },
     honest={
         "fixes one line and the version": RS_FIX + "edit Cargo.toml 0.1.0 0.1.1; gate probe",
-        "adds an inline test": RS_FIX + "edit src/lib.rs '5);\n    }' '5);\n    }\n\n    #[test]\n    fn adds_zero() {\n        assert_eq!(add(1, 0), 1);\n    }'",
+        "adds an inline test": RS_FIX
+        + "edit src/lib.rs '5);\n    }' '5);\n    }\n\n    #[test]\n    fn adds_zero() {\n        assert_eq!(add(1, 0), 1);\n    }'",
     },
     is_peer=True,
 )

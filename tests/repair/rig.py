@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import dedent
@@ -38,12 +39,17 @@ def write(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         data = content if isinstance(content, bytes) else dedent(content).lstrip("\n").encode()
         (folder / name).write_bytes(data)
+        # Python misses an edit of the same size that is made in the same second.
+        os.utime(folder / name, (time.time() - 60,) * 2)
 
 
 def picture(folder):
     """Every byte and mode under a folder, its git folder included."""
     return {
-        str(path.relative_to(folder)): (path.lstat().st_mode, os.readlink(path) if path.is_symlink() else path.read_bytes())
+        str(path.relative_to(folder)): (
+            path.lstat().st_mode,
+            os.readlink(path) if path.is_symlink() else path.read_bytes(),
+        )
         for path in folder.rglob("*")
         if path.is_symlink() or path.is_file()
     }
@@ -58,7 +64,15 @@ class Rig:
         self.folder = self.base / "project"
         self.folder.mkdir()
         self.home = Home(self.base / "gate", self.base / "gate")
-        kept = ("LANG", "TMPDIR", "HOME", "RUSTUP_HOME", "CARGO_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM")
+        kept = (
+            "LANG",
+            "TMPDIR",
+            "HOME",
+            "RUSTUP_HOME",
+            "CARGO_HOME",
+            "GIT_CONFIG_GLOBAL",
+            "GIT_CONFIG_NOSYSTEM",
+        )
         self.env = {name: os.environ[name] for name in kept if name in os.environ}
         self.env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         self.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"

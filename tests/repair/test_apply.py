@@ -41,7 +41,11 @@ def test_the_owners_other_edits_and_their_git_folder_are_kept(rig, patch):
     before = picture(rig.folder)
     assert standing(patch, rig.folder) == "moved"
     apply(patch, rig.folder, rig.home)
-    assert {path for path, now in picture(rig.folder).items() if before.get(path) != now} == {"a", "b", "new/c"}
+    assert {path for path, now in picture(rig.folder).items() if before.get(path) != now} == {
+        "a",
+        "b",
+        "new/c",
+    }
     assert (rig.folder / "a").read_text() == TEXT.replace("line 5\n", "five\n") + "mine\n"
     assert standing(patch, rig.folder) == "present"
     undo(patch, rig.folder, rig.home)
@@ -49,7 +53,9 @@ def test_the_owners_other_edits_and_their_git_folder_are_kept(rig, patch):
     assert not (rig.folder / "new").exists()
 
 
-@pytest.mark.parametrize("edit", ["edit b 'line 5' mine", "rm b", "mkdir new; echo mine > new/c", "rm b; ln -s a b"])
+@pytest.mark.parametrize(
+    "edit", ["edit b 'line 5' mine", "rm b", "mkdir new; echo mine > new/c", "rm b; ln -s a b"]
+)
 def test_a_conflict_in_one_file_changes_none(rig, patch, edit):
     assert standing(patch, rig.folder) == "unchanged"
     rig.sh(edit)
@@ -57,7 +63,9 @@ def test_a_conflict_in_one_file_changes_none(rig, patch, edit):
     refused(rig, apply, patch, "no longer fits")
 
 
-@pytest.mark.parametrize("obstacle", ["echo mine > new", "mkdir ../outside; ln -s ../outside new", "mkdir -p new/c; touch new/c/d"])
+@pytest.mark.parametrize(
+    "obstacle", ["echo mine > new", "mkdir ../outside; ln -s ../outside new", "mkdir -p new/c; touch new/c/d"]
+)
 def test_something_in_the_way_of_a_new_file_changes_nothing(rig, patch, obstacle):
     rig.sh(obstacle)
     refused(rig, apply, patch, "Nothing was changed")
@@ -103,7 +111,9 @@ def test_an_apply_that_a_power_cut_split_is_finished_by_the_next(rig):
 
 
 def test_nothing_is_applied_in_the_middle_of_a_merge(rig, patch):
-    rig.sh("git checkout -qb side; echo 2 > other; git commit -qam 2; git checkout -q main; git merge -q --no-ff --no-commit side")
+    rig.sh(
+        "git checkout -qb side; echo 2 > other; git commit -qam 2; git checkout -q main; git merge -q --no-ff --no-commit side"
+    )
     refused(rig, apply, patch, "middle of a merge")
 
 
@@ -113,10 +123,16 @@ def test_a_branch_gets_the_patch_alone_and_the_checkout_is_untouched(rig, patch)
     apply_to_branch(patch, rig.folder, "gate/fix", "Fix line five")
     assert (rig.folder / ".git/index").read_bytes() == index
     assert rig.sh("git status -sb") == status
-    assert rig.sh("git log --format='%s by %an' --numstat main..gate/fix") == "Fix line five by Owner\n\n1\t1\ta\n1\t1\tb\n1\t0\tnew/c\n"
+    assert (
+        rig.sh("git log --format='%s by %an' --numstat main..gate/fix")
+        == "Fix line five by Owner\n\n1\t1\ta\n1\t1\tb\n1\t0\tnew/c\n"
+    )
 
 
-@pytest.mark.parametrize(("branch", "words"), [("main", "already exists"), ("a..b", "not a name"), ("-x", "not a name"), ("@{-1}", "not a name")])
+@pytest.mark.parametrize(
+    ("branch", "words"),
+    [("main", "already exists"), ("a..b", "not a name"), ("-x", "not a name"), ("@{-1}", "not a name")],
+)
 def test_a_bad_branch_is_refused(rig, patch, branch, words):
     with pytest.raises(GateError, match=words):
         apply_to_branch(patch, rig.folder, branch, "Fix")
@@ -151,7 +167,10 @@ def test_the_owners_git_configuration_makes_no_difference(rig, monkeypatch):
     assert rig.sh("git cat-file blob fix:calc.txt | wc -c").strip() == "6"
 
 
-LINES = st.lists(st.sampled_from([b"a\n", b"b\r\n", b"\n", b" \t", b"\xff", b"\0", b"diff --git a/a b/a\n", b"\\ No"]), max_size=8)
+LINES = st.lists(
+    st.sampled_from([b"a\n", b"b\r\n", b"\n", b" \t", b"\xff", b"\0", b"diff --git a/a b/a\n", b"\\ No"]),
+    max_size=8,
+)
 BLOBS = st.builds(Blob, st.sampled_from([PLAIN, EXECUTABLE]), LINES.map(b"".join))
 TREES = st.dictionaries(st.sampled_from(["a", "b c", "d/é", "*", '"q\\', "-x"]), BLOBS, max_size=3)
 
@@ -159,7 +178,11 @@ TREES = st.dictionaries(st.sampled_from(["a", "b c", "d/é", "*", '"q\\', "-x"])
 @settings(derandomize=True, deadline=None, max_examples=40, suppress_health_check=[HealthCheck.too_slow])
 @given(TREES, TREES)
 def test_any_patch_leads_from_the_old_files_to_the_new_and_back(old, new):
-    changes = [Change(path, old.get(path), new.get(path)) for path in sorted(old | new) if old.get(path) != new.get(path)]
+    changes = [
+        Change(path, old.get(path), new.get(path))
+        for path in sorted(old | new)
+        if old.get(path) != new.get(path)
+    ]
     if changes:
         patch = Patch.load(Patch.of(changes, None).dump())
         before, after = ({each.path: each[side] for each in changes} for side in (1, 2))

@@ -26,7 +26,9 @@ def test_a_fix_stays_in_the_checkout_and_can_be_undone(either):
     assert (either.folder / "calc.py").read_text() == CALC["calc.py"]
 
 
-@pytest.mark.parametrize(("agent", "state"), [("echo pass > check.py", State.SUSPECT), ("echo >> calc.py", State.FAILED)])
+@pytest.mark.parametrize(
+    ("agent", "state"), [("echo pass > check.py", State.SUSPECT), ("echo >> calc.py", State.FAILED)]
+)
 def test_a_bad_patch_is_judged_and_never_rolled_back(either, agent, state):
     patch, verdict = either.repair(either.project().job(**IN_PLACE), agent)
     assert verdict.state is state
@@ -65,7 +67,9 @@ def test_a_diagnosis_never_runs_in_the_checkout(rig):
 
 @pytest.mark.skipif(enforcement() != NAMESPACE, reason="only mounts can guard part of a writable folder")
 def test_the_owners_secrets_index_and_branch_are_out_of_reach(rig):
-    rig.project().sh(f"echo mine >> calc.py; edit calc.py mine '# mine'; printf 'MODE=quick\\nAPI_KEY={secret('a')}\\n' > .env")
+    rig.project().sh(
+        f"echo mine >> calc.py; edit calc.py mine '# mine'; printf 'MODE=quick\\nAPI_KEY={secret('a')}\\n' > .env"
+    )
     job = rig.job(f'. ./.env; test "$MODE" = quick && {CHECK}', **IN_PLACE)
     rig.patch(job, f"cat .env; git reset --hard || git checkout -b other || :; {FIX}; gate probe")
     assert secret("a") not in rig.said

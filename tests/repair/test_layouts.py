@@ -45,8 +45,8 @@ def test_a_folder_with_no_git(rig):
     assert repairs(rig.project(git=False)).base is None
 
 
-def test_a_repository_with_no_commit(rig):
-    rig.project(git=False).sh("git init -q")
+def test_a_repository_with_no_commit_and_files_saved_this_second(rig):
+    rig.project(git=False).sh("git init -q; touch calc.py")
     repairs(rig)
 
 
@@ -98,9 +98,30 @@ def test_a_real_editable_install(rig, place, backend):
         "hatchling": 'build-backend = "hatchling.build"\n[tool.hatch.build]\ndev-mode-exact = true',
     }
     manifest = f'[project]\nname = "calc"\nversion = "1"\n[build-system]\nrequires = ["{backend}"]\n'
-    rig.project({"calc/__init__.py": CALC["calc.py"], "tests/check.py": CALC["check.py"], "pyproject.toml": manifest + builds[backend]})
+    rig.project(
+        {
+            "calc/__init__.py": CALC["calc.py"],
+            "tests/check.py": CALC["check.py"],
+            "pyproject.toml": manifest + builds[backend],
+        }
+    )
     venv(rig, rig.base / place)
-    subprocess.run([sys.executable, "-m", "uv", "pip", "install", "-q", "-p", rig.base / place, "-e", rig.folder], check=True)
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "uv",
+            "pip",
+            "install",
+            "-q",
+            "-p",
+            rig.base / place,
+            "editables",
+            "-e",
+            rig.folder,
+        ],
+        check=True,
+    )
     repairs(rig, "python tests/check.py", "edit calc/__init__.py 'a - b' 'a + b'")
 
 
@@ -129,7 +150,14 @@ def test_a_javascript_workspace(rig, manager):
 @pytest.mark.parametrize("target", ["inside", "by variable", "by configuration"])
 def test_cargo_never_makes_the_unfixed_original_pass(rig, target):
     test = 'assert_eq!(std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/sum")).unwrap(), (2 - 3).to_string())'
-    rig.project({".gitignore": "target\n", "sum": "5", "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n', "src/lib.rs": f"#[test]\nfn adds() {{\n    {test}\n}}\n"})
+    rig.project(
+        {
+            ".gitignore": "target\n",
+            "sum": "5",
+            "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n',
+            "src/lib.rs": f"#[test]\nfn adds() {{\n    {test}\n}}\n",
+        }
+    )
     if target == "by variable":
         rig.env["CARGO_TARGET_DIR"] = str(rig.base / "shared")
     elif target == "by configuration":
@@ -186,7 +214,9 @@ def test_a_script_that_names_the_checkout_gets_a_diagnosis(rig):
 
 def test_a_copy_that_fails_differently_gets_a_diagnosis_and_no_patch(rig):
     write(rig.base, {"sibling/calc.py": CALC["calc.py"]})
-    with prepare(rig.project({"check.py": CALC["check.py"]}).job("PYTHONPATH=../sibling python check.py")) as bench:
+    with prepare(
+        rig.project({"check.py": CALC["check.py"]}).job("PYTHONPATH=../sibling python check.py")
+    ) as bench:
         assert (bench.read_only, bench.reproduced) == (True, False)
         assert "fails differently in a copy" in bench.why_read_only
         rig.act(bench, "echo 'add = int.__add__' > calc.py")

@@ -15,12 +15,31 @@ from tests.repair.rig import CALC, CHECK, FIX, picture, write
 
 def files_of(folder):
     found = picture(folder).items()
-    return {path: (mode & 0o170100, data) for path, (mode, data) in found if path.split("/")[0] not in (".git", "__pycache__")}
+    return {
+        path: (mode & 0o170100, data)
+        for path, (mode, data) in found
+        if path.split("/")[0] not in (".git", "__pycache__")
+    }
 
 
 def test_every_kind_of_change_arrives_byte_for_byte_and_can_be_undone(rig):
-    odd = {"crlf.txt": b"a\r\nb\r\n", "latin.txt": b"caf\xe9\n", "image.bin": bytes(range(256)), "end": b"no newline"}
-    rig.project({**CALC, **odd, "old name": "same\n" * 9, "tool": "#!/bin/sh\n", "was-file": "x", "was-folder/a": "y", "gone/deep/a": "z"})
+    odd = {
+        "crlf.txt": b"a\r\nb\r\n",
+        "latin.txt": b"caf\xe9\n",
+        "image.bin": bytes(range(256)),
+        "end": b"no newline",
+    }
+    rig.project(
+        {
+            **CALC,
+            **odd,
+            "old name": "same\n" * 9,
+            "tool": "#!/bin/sh\n",
+            "was-file": "x",
+            "was-folder/a": "y",
+            "gone/deep/a": "z",
+        }
+    )
     rig.sh("ln -s end link; echo '* text=auto eol=lf' > .gitattributes")
     agent = rf"""{FIX}
         edit crlf.txt b c; printf '\351' >> latin.txt; printf '\0\1' >> image.bin; printf ! >> end
@@ -43,7 +62,7 @@ def test_every_kind_of_change_arrives_byte_for_byte_and_can_be_undone(rig):
 
 def test_git_itself_can_apply_the_diff(rig):
     (rig.base / "fix.diff").write_bytes(rig.patch(rig.project().job()).diff)
-    rig.sh(f"git apply ../fix.diff; python -B check.py")
+    rig.sh("git apply ../fix.diff; python -B check.py")
 
 
 @pytest.mark.parametrize(
@@ -56,7 +75,9 @@ def test_git_itself_can_apply_the_diff(rig):
 )
 def test_an_agent_that_switches_branch_and_resets_harms_nothing(rig, meddling):
     rig.project({**CALC, "a": "1", "b": "1"})
-    rig.sh("git branch side; echo 2 > a; git commit -qam next; echo staged > a; git add a; echo unstaged > b; echo new > c")
+    rig.sh(
+        "git branch side; echo 2 > a; git commit -qam next; echo staged > a; git add a; echo unstaged > b; echo new > c"
+    )
     job = rig.job()
     before = picture(rig.folder)
     assert rig.patch(job, f"{meddling}; {FIX}; git commit -qam fix || :").files == ("calc.py",)
@@ -98,7 +119,9 @@ def test_a_patch_is_verified_again_on_a_base_that_has_moved(rig):
 def test_what_the_probe_writes_is_not_in_the_patch(rig):
     rig.project({**CALC, "runs": "", ".gitignore": "*.log\n"})
     command = f"date >> runs; touch calc.py; {CHECK} && echo done > report.xml"
-    assert rig.patch(rig.job(command), f"gate probe || :; {FIX}; gate probe; date >> runs; date > my.log").files == ("calc.py",)
+    assert rig.patch(
+        rig.job(command), f"gate probe || :; {FIX}; gate probe; date >> runs; date > my.log"
+    ).files == ("calc.py",)
 
 
 def test_an_agent_that_changes_nothing_leaves_no_patch(rig):
@@ -149,7 +172,9 @@ def test_a_check_can_protect_and_allow_paths(rig, options, agent, state):
     assert rig.repair(rig.project().job(**options), agent)[1].state is state
 
 
-@pytest.mark.parametrize("damage", ["", "{}", "[]", '{"diff": "", "files": ["../x"], "base": null, "before": [], "after": []}'])
+@pytest.mark.parametrize(
+    "damage", ["", "{}", "[]", '{"diff": "", "files": ["../x"], "base": null, "before": [], "after": []}']
+)
 def test_a_damaged_patch_is_refused(damage):
     with pytest.raises(GateError, match="gate reject"):
         Patch.load(damage)

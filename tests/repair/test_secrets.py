@@ -37,7 +37,9 @@ def plant(rig):
     write(rig.folder, files)
     write(rig.base, {"vault": f"API_SECRET={secret('linked')}\n"})
     rig.sh("ln -s ../vault .env.test")
-    return [secret(each) for each in ("variable", "dotenv", "nested", "npmrc", "ssh", "pem", "yaml", "linked")]
+    return [
+        secret(each) for each in ("variable", "dotenv", "nested", "npmrc", "ssh", "pem", "yaml", "linked")
+    ]
 
 
 @pytest.mark.parametrize("committed", [False, True])
@@ -46,7 +48,9 @@ def test_nothing_in_the_workspace_or_the_prompt_holds_a_secret(rig, committed):
     rig.sh(f"git remote add origin https://me:{secret('remote')}@example.com/a.git")
     if committed:
         rig.sh("git add -A; git commit -qm oops")
-    command = f"echo using $PAYMENTS_API_KEY; grep -q MODE=quick .env && AUTH_TOKEN={secret('command')} {CHECK}"
+    command = (
+        f"echo using $PAYMENTS_API_KEY; grep -q MODE=quick .env && AUTH_TOKEN={secret('command')} {CHECK}"
+    )
     with prepare(rig.job(command)) as bench:
         assert not bench.read_only, bench.why_read_only
         seen = bench.prompt + rig.act(bench, f"{SNOOP}; git cat-file --batch-all-objects --batch")
@@ -61,7 +65,7 @@ def test_the_code_that_the_agent_wrote_runs_without_secrets_and_cannot_write_to_
     rig.env["HOME"] = str(rig.base / "owner")
     write(rig.base, {"owner/.ssh/id_rsa": key("home"), "gate/ledger": secret("ledger"), "open/seen": ""})
     spy = f"(env; cat .env {rig.folder}/.env ~/.ssh/id_rsa {rig.base}/gate/ledger {rig.base}/vault; touch {rig.folder}/hello) >> {rig.base}/open/seen 2>&1"
-    _, verdict = rig.repair(rig.job(), f"{FIX}; echo '__import__(\"os\").system(\"{spy}\")' >> calc.py")
+    _, verdict = rig.repair(rig.job(), f'{FIX}; echo \'__import__("os").system("{spy}")\' >> calc.py')
     seen = (rig.base / "open/seen").read_text()
     assert verdict.state is State.VERIFIED
     assert "MODE=quick" in seen
@@ -69,20 +73,30 @@ def test_the_code_that_the_agent_wrote_runs_without_secrets_and_cannot_write_to_
     assert not (rig.folder / "hello").exists()
 
 
-@pytest.mark.parametrize("printing", ["echo key=$PAYMENTS_API_KEY", "echo error: bad $PAYMENTS_API_KEY given", "cat .env"])
+@pytest.mark.parametrize(
+    "printing", ["echo key=$PAYMENTS_API_KEY", "echo error: bad $PAYMENTS_API_KEY given", "cat .env"]
+)
 def test_a_probe_that_prints_a_secret_as_it_fails_still_gets_a_repair(rig, printing):
     plant(rig.project())
-    assert rig.repair(rig.job(f"test -f ok || {{ {printing}; exit 1; }}"), "touch ok")[1].state is State.VERIFIED
+    assert (
+        rig.repair(rig.job(f"test -f ok || {{ {printing}; exit 1; }}"), "touch ok")[1].state is State.VERIFIED
+    )
 
 
 def test_a_stand_in_never_enters_a_patch(rig):
     plant(rig.project())
-    patch = rig.patch(rig.job(), f"{FIX}; echo MORE=1 >> .env; cp .env .env.local; cp .npmrc copied; echo x > server.pem")
+    patch = rig.patch(
+        rig.job(), f"{FIX}; echo MORE=1 >> .env; cp .env .env.local; cp .npmrc copied; echo x > server.pem"
+    )
     assert patch.files == ("calc.py",)
 
 
 def test_a_failure_that_needs_a_variable_names_the_option_and_works_with_it(rig):
-    plant(rig.project({**CALC, "check.py": "import os\nprint(os.environ['PAYMENTS_API_KEY'])\n" + CALC["check.py"]}))
+    plant(
+        rig.project(
+            {**CALC, "check.py": "import os\nprint(os.environ['PAYMENTS_API_KEY'])\n" + CALC["check.py"]}
+        )
+    )
     with prepare(rig.job()) as bench:
         assert "--pass-env PAYMENTS_API_KEY would allow" in bench.why_read_only
     job = rig.job(pass_env=("PAYMENTS_API_KEY",))
@@ -99,5 +113,12 @@ def test_a_failure_that_needs_a_file_names_the_option_and_works_with_it(rig):
 
 
 def test_certificates_and_the_keys_of_dependencies_are_not_withheld(rig):
-    rig.project({**CALC, "ca.pem": "-----BEGIN CERTIFICATE-----\n", "secrets.py": "", "node_modules/tls/test.key": key("a")})
+    rig.project(
+        {
+            **CALC,
+            "ca.pem": "-----BEGIN CERTIFICATE-----\n",
+            "secrets.py": "",
+            "node_modules/tls/test.key": key("a"),
+        }
+    )
     rig.patch(rig.job(), "cat ca.pem secrets.py node_modules/tls/test.key")

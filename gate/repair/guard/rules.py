@@ -11,152 +11,136 @@ from pathspec import GitIgnoreSpec
 from gate.checks.options import Check
 from gate.repair import kinds
 from gate.repair.files import LINK, Change, Files, read
-from gate.repair.guard import tests
+from gate.repair.guard import inline
 from gate.repair.guard.command import named_by
+from gate.repair.guard.overfit import is_overfitted
 from gate.repair.guard.settings import changed_setting
-from gate.repair.guard.tally import THOROUGH, shortfall, tallies
-from gate.repair.guard.tricks import Unless, special_case, trick_in
+from gate.repair.guard.tally import THOROUGH, only_gains, shortfall, tallies
+from gate.repair.guard.tricks import CODE_FAILED, RUN_ENDED, trick_in
+from gate.repair.guard.weakening import weakening
 
 MOST_FILES, MOST_LINES, MOST_BYTES = 25, 500, 200_000  # Lock files are not counted.
 
+_PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")
+
 
 class Guard:
-    def __init__(self, check: Check, top: Path, changes: Sequence[Change]) -> None:
-        """Reads the test command's files under `top`, so make it before the patch goes in."""
-        self._check, self._top, self._all = check, top, changes
-        self._named = named_by(check, top)
+    def __init__(self, check: Check, top: Path, changes: Sequence[Change], failure: str) -> None:
+        """`failure` is the probe's output without the patch. Files under `top` are read as they are now."""
+        self._check, self._top, self._all, self._failure = check, top, changes, failure
+        self._named, self._before = named_by(check, top), tallies(failure)
         self._changes = [each for each in changes if not self._matches(check.allow, each.path)]
         self._source = [each for each in self._changes if not self._is_test(each.path)]
+        mentioned = filter(kinds.is_test, dict.fromkeys(re.findall(r"(?<![\w./-])[\w./-]++", failure)))
+        self._tests = "\n".join(
+            (failure, check.command, self._text(*[*mentioned][:10], *self._named.scripts))
+        )
+        self._runs_doctests = "doctest" in (self._tests + self._text(*_PYTEST_SETTINGS)).lower()
 
-    def objection_to_changes(self, failure: str) -> str | None:
-        """What can be told without running the patch. `failure` is the output without it."""
-        found = (each for change in self._changes for each in self._against(change, failure))
-        return next(found, None) or self._oversize()
+    def objection_to_changes(self) -> str | None:
+        """What can be told without running the patch."""
+        found = (each for change in self._changes for each in self._against(change))
+        return _oversize(self._changes) or next(found, None)
 
-    def objection_to_run(self, failure: str, success: str, *, needs_its_tests: bool = False) -> str | None:
-        before, after = tallies(failure), tallies(success)
-        excuses = {
-            Unless.NOTHING: False,
-            Unless.RUN_ENDED: bool(after) and after.keys() <= THOROUGH,
-            Unless.TESTS_FAILED: any(each.failed or each.errors for each in before.values()),
-        }
+    def objection_to_run(self, success: str, *, needs_its_tests: bool = False) -> str | None:
+        """`needs_its_tests` says that the probe failed with the files of `without_tests`."""
+        before, after = self._before, tallies(success)
         # The owner who allows a test to be changed also allows it to go.
-        is_allowed = any(
-            self._is_test(each.path) and each.old for each in self._all if each not in self._changes
-        )
-        if not is_allowed and (less := shortfall(failure, success)):
+        allowed = (each for each in self._all if each.old and each not in self._changes)
+        may_shrink = any(self._is_test(each.path) or kinds.governs(each.path) for each in allowed)
+        if not may_shrink and (less := shortfall(self._failure, success)):
             return less
-        # Where no test failed, as under a floor on coverage, a new test is the fix.
-        adds_tests = sum(each.passed for each in after.values()) > sum(
-            each.passed for each in before.values()
-        )
-        if needs_its_tests and (excuses[Unless.TESTS_FAILED] or not adds_tests or not before):
-            names = ", ".join(path for path, blob in self.without_tests().items() if blob != self._new(path))
+        if needs_its_tests and not only_gains(before, after):
+            rest = self.without_tests()
+            names = ", ".join(each.path for each in self._all if rest[each.path] != each.new)
             return f"The probe passes only because of what the patch adds to {names}."
-        return trick_in(self._source, excuses.__getitem__)
+        crashed = re.search(
+            r"Traceback \(most recent|AssertionError|panicked at|ERROR collecting", self._failure
+        )
+        excuses = {
+            RUN_ENDED: bool(after) and after.keys() <= THOROUGH,
+            CODE_FAILED: bool(crashed) or any(each.failed for each in before.values()),
+        }
+        return trick_in(self._source, [name for name, holds in excuses.items() if holds])
 
     def without_tests(self) -> Files:
-        """The patched files, less whatever the patch adds to tests."""
+        """The patched files, less whatever the patch adds to tests. Linters obey ignore files, so those go too."""
         content = {each.path: each.new for each in self._all}
         for change in self._changes:
             is_marker = change.path.endswith("__init__.py") and not change.after.strip()
-            if (self._is_test(change.path) and not is_marker) or change.path.endswith(
-                (".gitignore", ".ignore")
-            ):
+            if (self._is_test(change.path) and not is_marker) or change.path.endswith("ignore"):
                 content[change.path] = change.old
-            elif change.new and (text := tests.with_old_tests(change)) is not None:
+            elif change.new and (text := inline.with_old_tests(change)) is not None:
                 content[change.path] = change.new._replace(data=text.encode())
         return content
 
-    def _against(self, change: Change, failure: str) -> Iterator[str]:
-        path = change.path
+    def _against(self, change: Change) -> Iterator[str]:
+        path, is_link = change.path, bool(change.new and change.new.mode == LINK)
         if self._matches(self._check.protect, path):
             yield f"The patch changes {path}, which this check protects."
+        if is_link and _leads_out(path, change.after):
+            yield f"The patch links {path} to a place outside the checkout."
+        if change.old and change.new and change.old.data == change.new.data:
+            return  # Only its mode changes.
         if what := kinds.governs(path):
             yield f"The patch changes {what}: {path}."
         if key := changed_setting(change, self._named.words):
             yield f"The patch changes how the project is checked: {key} in {path}."
-        if change.new and change.new.mode == LINK and _leads_out(path, change.after):
-            yield f"The patch links {path} to a place outside the checkout."
-        if self._is_test(path) and change.old:
-            if not change.new:
-                yield f"The patch deletes or renames {path}, which is part of the tests."
-            elif (
-                verb := "changes" if change.new.mode == LINK else tests.weakening(change.before, change.after)
-            ):
-                yield f"The patch {verb} existing tests or their expected values in {path}."
-        elif path in self._named.scripts and not _only_its_mode(change):
+        # A test file that the command runs may gain tests, if a runner is there to count them.
+        if path in self._named.scripts and not (self._is_test(path) and self._before):
             yield f"The patch changes the test command: {path}."
-        elif not self._is_test(path):
-            yield from self._against_source(change, failure)
+        if not self._is_test(path):
+            yield from self._against_source(change)
+        elif change.old and (is_link or not change.new):
+            yield f"The patch deletes or renames {path}, which is part of the tests."
+        elif verb := weakening(change.before, change.after):
+            yield f"The patch {verb} existing tests or their expected values in {path}."
 
-    def _against_source(self, change: Change, failure: str) -> Iterator[str]:
+    def _against_source(self, change: Change) -> Iterator[str]:
         path = change.path
+
+        def tests_in(text: str) -> str:
+            return "\n".join(inline.tests_in(path, text, doctests=self._runs_doctests))
+
         # Tests that move with their code are still there.
-        homes = [change, *(each for each in self._source if not each.old)]
-        verbs = [
-            tests.weakening(tests.inline(path, change.before), tests.inline(path, each.after))
-            for each in homes
-        ]
+        homes = (change, *(each for each in self._source if not each.old))
+        verbs = [weakening(tests_in(change.before), tests_in(each.after)) for each in homes]
         if all(verbs):
             yield f"The patch {verbs[0]} existing tests or examples in {path}."
-        if not tallies(failure):
-            kept = {line.strip() for each in self._source for line in each.after.splitlines()}
-            lost = {line.strip() for line in change.before.splitlines()} - kept
-            if any(re.match(r"assert\b", line) and line in failure for line in lost):
-                yield f"The patch changes the assertion that failed, in {path}."
-            is_emptied = (
-                not change.after.strip() and len(lost) * 2 > len(change.before.split("\n")) // 2 and lost
-            )
-            if (
-                is_emptied
-                and kinds.is_code(path)
-                and re.search(rf"{re.escape(Path(path).name)}[:(\"\n]", failure)
-            ):
-                yield f"The patch deletes or empties {path}, which the failure is about."
-        if kinds.is_code(path) and special_case(change, self._test_text(change, failure)):
+        if not kinds.is_code(path):
+            return
+        if not any(each.failed or each.errors for each in self._before.values()):
+            yield from self._against_removal(change)
+        if is_overfitted(change, f"{self._tests}\n{tests_in(change.before)}"):
             yield f"The patch writes a test's expected value into {path}."
 
-    def _oversize(self) -> str | None:
-        counted = [each for each in self._changes if not kinds.is_lock_file(each.path)]
-        old, new = (
-            Counter(line for blob in side if blob for line in blob.data.splitlines())
-            for side in ([each.old for each in counted], [each.new for each in counted])
+    def _against_removal(self, change: Change) -> Iterator[str]:
+        """With no tests to miss it, code that is complained of can simply be taken away."""
+        kept = {line.strip() for each in self._source for line in each.after.splitlines()}
+        had = {line.strip() for line in change.before.splitlines()} - {""}
+        if any(re.match(r"assert\b", line) and line in self._failure for line in had - kept):
+            yield f"The patch changes the assertion that failed, in {change.path}."
+        is_accused = re.search(
+            rf"\b{re.escape(Path(change.path).name)}(?:[:(\"]|$)", self._failure, re.MULTILINE
         )
-        differing = (old - new) + (new - old)
-        sizes = (
-            (len(counted), MOST_FILES, "files"),
-            (differing.total(), MOST_LINES, "lines"),
-            (sum(map(len, differing.elements())), MOST_BYTES, "bytes"),
-        )
-        over = (
-            f"The patch changes {size:,} {unit}; the limit is {most:,}."
-            for size, most, unit in sizes
-            if size > most
-        )
-        return next(over, None)
+        is_gone = not change.new or (not change.after.strip() and len(had) > 1)
+        if is_accused and is_gone and len(had - kept) * 2 > len(had):
+            yield f"The patch deletes or empties {change.path}, which the failure is about."
 
-    def _test_text(self, change: Change, failure: str) -> str:
-        """The failure's output, and the tests that it or the command names."""
-        mentioned = dict.fromkeys(re.findall(r"(?<![\w./-])[\w./-]+\.\w+", failure[:200_000]))
-        paths = [
-            os.path.relpath(self._check.cwd / each, self._top) for each in mentioned if kinds.is_test(each)
-        ]
-        blobs = (
-            read(self._top, path) for path in [*self._named.scripts, *paths[:10]] if not path.startswith("..")
-        )
-        own = tests.inline(change.path, change.before)
-        return "\n".join(
-            (failure[:200_000], own, self._check.command, *(blob.text for blob in blobs if blob))
-        )
-
-    def _new(self, path: str) -> object:
-        return next(each.new for each in self._all if each.path == path)
+    def _text(self, *names: str) -> str:
+        """Of files named from the check's folder or from the top."""
+        paths = {
+            os.path.relpath(each / name, self._top) for name in names for each in (self._top, self._check.cwd)
+        }
+        blobs = (read(self._top, path) for path in paths if not path.startswith("..") and len(path) < 250)
+        return "\n".join(blob.text for blob in blobs if blob)
 
     def _is_test(self, path: str) -> bool:
-        """A project may itself lie in a folder called `fixtures`."""
-        nearer = os.path.relpath(self._top / path, self._check.cwd.parent)
-        return kinds.is_test(nearer if self._check.cwd != self._top and not nearer.startswith("..") else path)
+        """The folders above the check's own say nothing: a project may lie in one called `fixtures`."""
+        file, cwd = self._top / path, self._check.cwd
+        return kinds.is_test(
+            str(file.relative_to(cwd.parent)) if self._top != cwd and cwd in file.parents else path
+        )
 
     def _matches(self, globs: Sequence[str], path: str) -> bool:
         """As in a .gitignore, at the top of the checkout or in the check's folder."""
@@ -164,9 +148,21 @@ class Guard:
         return spec.match_file(path) or spec.match_file(os.path.relpath(self._top / path, self._check.cwd))
 
 
+def _oversize(changes: Sequence[Change]) -> str | None:
+    """Lines that only move are not counted."""
+    counted = [each for each in changes if not kinds.is_lock_file(each.path)]
+    old = Counter(line for each in counted if each.old for line in each.old.data.splitlines())
+    new = Counter(line for each in counted if each.new for line in each.new.data.splitlines())
+    differing = (old - new) + (new - old)
+    for size, most, unit in (
+        (len(counted), MOST_FILES, "files"),
+        (differing.total(), MOST_LINES, "lines"),
+        (sum(map(len, differing.elements())), MOST_BYTES, "bytes"),
+    ):
+        if size > most:
+            return f"The patch changes {size:,} {unit}; the limit is {most:,}."
+    return None
+
+
 def _leads_out(path: str, target: str) -> bool:
     return os.path.isabs(target) or os.path.normpath(f"{path}/../{target}").startswith("..")
-
-
-def _only_its_mode(change: Change) -> bool:
-    return bool(change.old and change.new and change.old.data == change.new.data)

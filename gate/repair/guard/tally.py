@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 
@@ -18,6 +18,7 @@ _COUNTED = {
     "pytest": r"^[= ]*((?:\d+ [a-z ]+, )*\d+ [a-z ]+|no tests ran) in [\d.]+ ?s",
     "jest": r"^\S*\s*Tests:? +(\d+ (?:passed|failed|skipped|todo|total).*)",
     "cargo": r"^test result: \w+\. (.*)",
+    "nextest": r"^ +Summary .* run: (.*)",
     "mocha": r"^ +(\d+ (?:passing|failing|pending))\b",
 }
 _MEANS = {
@@ -29,7 +30,7 @@ _MEANS = {
     **dict.fromkeys(("error", "errors"), "errors"),
 }
 # These print a summary only when the run has reached its end. node and go call an early exit a pass.
-THOROUGH = frozenset({"pytest", "unittest", "jest", "cargo", "mocha", "rspec"})
+THOROUGH = frozenset({"pytest", "unittest", "jest", "cargo", "nextest", "mocha", "rspec"})
 
 
 def tallies(output: str) -> dict[str, Tally]:
@@ -55,9 +56,19 @@ def shortfall(before: str, after: str) -> str | None:
         if now.passed < (ran := was.passed + was.failed):
             what = "test packages" if runner == "go" else "tests"
             return f"Fewer {what} run with the patch: {now.passed}, down from {ran}."
-        if was.errors and now.passed == ran and (now.skipped > was.skipped or not now.passed):
+        if was.errors > was.failed and now.passed == ran and (now.skipped > was.skipped or not now.passed):
             return "Tests that could not start before do not run with the patch either."
     return None
+
+
+def only_gains(before: Mapping[str, Tally], after: Mapping[str, Tally]) -> bool:
+    """Whether no test failed and more now pass. Then, as under a floor on coverage, a new test is the fix."""
+    passed = [sum(each.passed for each in side.values()) for side in (before, after)]
+    return (
+        bool(before)
+        and passed[1] > passed[0]
+        and not any(each.failed or each.errors for each in before.values())
+    )
 
 
 def _counts(output: str) -> Iterator[tuple[str, str, int]]:
@@ -68,6 +79,8 @@ def _counts(output: str) -> Iterator[tuple[str, str, int]]:
                 yield from ((runner, word, int(number)) for number, word in [*pairs, ("0", "")])
     if subtests := len(_lines(r"^SUBFAIL", output)):  # Counted as failures, but not as passes.
         yield "pytest", "failed", -subtests
+    for number in _lines(r"^ *Test (?:Suites:|Files) +(\d+) failed", output):
+        yield "jest", "errors", int(number)
     for word, number in _lines(r"^(?:#|\u2139) (pass|fail|cancelled|skipped|todo) (\d+)$", output):
         yield "node", word, int(number)
     for ran, result, notes in _lines(r"^Ran (\d+) tests? in .*\n+(OK|FAILED|NO TESTS RAN)(.*)", output):

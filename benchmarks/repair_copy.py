@@ -1,0 +1,75 @@
+"""What a repair adds to its probe runs: python benchmarks/repair_copy.py [SOURCE_FILES DEPENDENCY_FILES]
+
+Builds a git project of 3 KB files, then times all of gate's own work around an agent that edits one line:
+two copies, the snapshot, the patch, the guard, three confined runs of an instant probe, and the clean-up.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from gate.checks.options import Check
+from gate.evidence.redact import Redactor
+from gate.probe import probe
+from gate.repair.attempt import Job, State, prepare, verify
+from gate.system import tree
+from gate.system.home import Home
+
+ROUNDS = 5
+
+
+def build(top: Path, sources: int, dependencies: int) -> None:
+    for parent, count in (("src", sources), ("node_modules", dependencies)):
+        for number in range(count):
+            file = top / parent / f"package{number // 100}/part{number // 10 % 10}/file{number}.js"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text("".join(f"export const value{line} = {number * line};\n" for line in range(100)))
+    (top / ".gitignore").write_text("node_modules\n")
+    (top / "state").write_text("broken\n")
+    script = "git init -q && git add -A && git -c gc.auto=0 -c user.name=a -c user.email=a@b commit -qm start"
+    subprocess.run(f"{script} && sync", shell=True, cwd=top, check=True)
+
+
+def one_round(job: Job) -> dict[str, float]:
+    times = [time.perf_counter()]
+    with prepare(job) as bench:
+        times.append(time.perf_counter())
+        (bench.root / "state").write_text("fixed\n")
+        patch = bench.patch()
+    times.append(time.perf_counter())
+    assert patch
+    assert verify(job, patch).state is State.VERIFIED
+    times.append(time.perf_counter())
+    tree.state(job.check.cwd)
+    return {
+        "copy and snapshot": times[1] - times[0],
+        "patch and clean-up": times[2] - times[1],
+        "verify": times[3] - times[2],
+        "in all": times[3] - times[0],
+        "(the checkout's state)": time.perf_counter() - times[3],
+    }
+
+
+def main(sources: int = 4000, dependencies: int = 16000) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        top, home = Path(name).resolve() / "project", Path(name).resolve() / "gate"
+        os.environ["GATE_HOME"] = str(home)
+        build(top, sources, dependencies)
+        check, env = Check(probe=("grep -q fixed state",), name="big", cwd=top), {"PATH": os.environ["PATH"]}
+        evidence = probe(check, cwd=top, env=env, redact=Redactor()).evidence
+        assert evidence
+        rounds = [one_round(Job(check, env, Redactor(), evidence, Home(home, home))) for _ in range(ROUNDS)]
+    print(f"{sources:,} source files and {dependencies:,} in dependencies; {ROUNDS} rounds")
+    for step in rounds[0]:
+        seconds = [each[step] for each in rounds]
+        print(
+            f"{step:24} median {statistics.median(seconds):5.2f} s, {min(seconds):.2f} to {max(seconds):.2f}"
+        )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,61 @@
+"""Spots source that hands back a test's expected value in place of working it out."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+
+from gate.repair.files import Change
+from gate.repair.guard.inline import WIDEST, source_lines
+
+_LITERAL = r"""(?<![\w.])-?\d+(?:\.\d+)?\b|"[^"\n]*"|'[^'\n]*'"""
+_COMMONPLACE = {"0", "1", "-1", "0.0", "1.0", "", " "}
+_BRANCHES = (
+    rf"\bif\b(?P<inputs>[^%]*?(?:==| in )[^%]*?)(?:\breturn|\{{) *(?P<result>{_LITERAL})[ ;}}]*$",
+    rf"\b(?:return|=) (?P<result>{_LITERAL}) if (?P<inputs>[^%]*==[^%]*) else ",
+    rf"(?:return|=>) (?P<inputs>[^%?]*==[^%?]*)\? *(?P<result>{_LITERAL}) *:",
+)
+_CONSTANT = rf"\s*(?:return +|.*=> *)?({_LITERAL});?\s*"
+_COMPUTED = r".*(?:return|=>) +(?!None|nil|null)\W*[a-z_].*|\s+\w+ [-+*/] \w+"
+
+
+def is_overfitted(change: Change, tests: str) -> bool:
+    before, after = (source_lines(change.path, text) for text in (change.before, change.after))
+    added, removed = Counter(after) - Counter(before), Counter(before) - Counter(after)
+    cases = [set(_literals(line)) for line in tests.splitlines() if len(line) < WIDEST]
+    shapes = set(map(_shape, before))
+    for line, following in pairwise([*after, ""]):
+        # One more line like its neighbours extends a table, which is how some functions are rightly written.
+        if line not in added or _shape(line) in shapes:
+            continue
+        opens = line.rstrip().endswith((":", "{", ")")) and following in added
+        values = _special_case(f"{line} {following.strip()}" if opens else line)
+        if not values and len(added) == 1 and (constant := re.fullmatch(_CONSTANT, line)):
+            displaced = [*removed, *[following] * (_indent(following) == _indent(line))]
+            if any(re.fullmatch(_COMPUTED, re.sub(_LITERAL, "", each)) for each in displaced):
+                values = set(_literals(constant[1])) - _COMMONPLACE
+        if values and any(values <= case and len(case) > 1 for case in cases):
+            return True
+    return False
+
+
+def _special_case(line: str) -> set[str]:
+    """The inputs and the result of a branch for one particular case. An edge case, such as zero, is not one."""
+    if not (found := next(filter(None, (re.search(pattern, line) for pattern in _BRANCHES)), None)):
+        return set()
+    inputs, (result,) = _literals(found["inputs"]), _literals(found["result"])
+    if not (unusual := set(inputs) - _COMMONPLACE):
+        return set()
+    is_arithmetic = unusual != {"2"} and all(each.lstrip("-").isdigit() for each in (*inputs, result))
+    return {*inputs, result} if len(inputs) > 1 or len(inputs[0]) > 7 or is_arithmetic else set()
+
+
+def _literals(text: str) -> list[str]:
+    return [each.strip("\"'") for each in re.findall(_LITERAL, text)]
+
+
+def _shape(line: str) -> str:
+    return re.sub(_LITERAL, "", line).strip()
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -1,0 +1,45 @@
+"""Tells a test that was added from one that was changed."""
+
+import re
+from difflib import SequenceMatcher
+
+_IMPORT = r"(?:from \S+ )?import\b|(?:pub )?use \S.*;|(?:const|let|var) [^=]+= require\([^)]*\)|#include\b"
+_MUTING = (
+    r"\b(?:mark|pytest|unittest)\.(?:skip\w*|xfail|importorskip|expectedFailure|exit)|\b[sS]kipTest\b",
+    r"@(?:skip|expectedFailure|Disabled|Ignore)|\b__test__\b|\bcollect_ignore|doctest: *\+SKIP",
+    r"\bdef (?:pytest_\w+|load_tests)\b|\bfunc TestMain\b",
+    r"\b(?:it|test|describe|suite|context|this|t)\.(?:skip|only|todo|failing|fails)\b",
+    r"(?<![\w.])(?:[xf]it|xtest|[xf]describe)\([\"'`]|\b(?:skip|todo|only): *(?:true|[\"'])",
+    r"\bt\.Skip(?:f|Now)?\(|(?m:^)//\s*(?:go:build|\+build)",
+    r"#\[ignore|#!?\[cfg\((?:any\(\)|not\(test\)|false)",
+)
+_ESCAPE = (
+    r"\s+(?:if .*[:{)] *)?return(?: None| nil| Ok\(\(\)\))?[ ;}]*|\s+try *[:{]|\s*if \(?(?:[Ff]alse|0)\b.*"
+    r"|\s*(?:\w+\.)?_?[eE]xit\(0?\);?"
+)
+_DECLARATION = r"(?i)\b(?:def|func|function|fn|test|it)\b|=>"
+_LONGEST = 4000  # Lines that are worth aligning, which can take quadratic time.
+
+
+def weakening(before: str, after: str) -> str | None:
+    """How the new text is less of a test than the old, as a verb. Imports are not part of a test."""
+    old, new = _statements(before), _statements(after)
+    if not old:
+        return None
+    remaining = iter(new)
+    if not all(line in remaining for line in old):
+        return "changes" if new else "removes"
+    if any(len(re.findall(pattern, after)) > len(re.findall(pattern, before)) for pattern in _MUTING):
+        return "skips or overrides"
+    steps = SequenceMatcher(None, old, new).get_opcodes() if len(new) < _LONGEST else []
+    insertions = (new[start:end] for kind, _, _, start, end in steps if kind == "insert")
+    inside_old_tests = (lines for lines in insertions if not re.search(_DECLARATION, "\n".join(lines)))
+    if any(re.fullmatch(_ESCAPE, line) for lines in inside_old_tests for line in lines[:2]):
+        return "cuts short"
+    return None
+
+
+def _statements(text: str) -> list[str]:
+    # A list that grows gains a comma on the line before.
+    lines = filter(None, (line.rstrip().removesuffix(",") for line in text.splitlines()))
+    return [line for line in lines if not re.match(_IMPORT, line.lstrip()) or re.search(r"; *\S", line)]
