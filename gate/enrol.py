@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -65,9 +65,9 @@ def anchored(options: Mapping[str, Raw], base: Path) -> dict[str, Raw]:
     return fixed
 
 
-def validate(db: Database, watch: Watch, *, beside: Collection[str] = ()) -> None:
-    """Refuses what could never run. `beside` names the checks that are being added with this one."""
-    check = watch.check
+def validate(db: Database, watch: Watch, *, beside: Mapping[str, Check] | None = None) -> None:
+    """Refuses what could never run. `beside` holds the checks that are being added with this one."""
+    check, beside = watch.check, beside or {}
     if not check.cwd.is_dir():
         raise BadOption("cwd", f"the folder {check.cwd} does not exist.")
     if check.lock and not check.lock.parent.is_dir():
@@ -75,7 +75,7 @@ def validate(db: Database, watch: Watch, *, beside: Collection[str] = ()) -> Non
     for name in check.after:
         if name not in beside and not checks.find(db, name):
             raise BadOption("after", f"there is no check {name}. Set that one up first.")
-        if check.name in _waits_for(db, name):
+        if check.name in _waits_for(db, name, beside):
             raise BadOption(
                 "after", f"{name} waits for {check.name}, so neither could ever wake. Remove one."
             )
@@ -102,8 +102,14 @@ def require_program(watch: Watch) -> None:
         raise BadOption("probe", f"{watch.redact(program)} {problem}. Check its spelling, or install it.")
 
 
-def save(db: Database, new: Draft) -> bool:
-    """Stores the check, and leaves its schedule as it is. False if nothing has changed."""
+def is_unchanged(db: Database, new: Draft) -> bool:
+    """Whether it is on its schedule already, with these very options."""
+    standing = checks.find(db, new.watch.name)
+    return bool(standing and standing.schedule and new.existing and new.existing.options == _lasting(new))
+
+
+def pin_agent(new: Draft) -> None:
+    """Settles what `auto` stands for."""
     watch, check = new.watch, new.watch.check
     if check.agent.lower() != "none" and not check.agent_cmd:
         from gate.agents.choose import detect
@@ -111,10 +117,13 @@ def save(db: Database, new: Draft) -> bool:
         watch.saved = watch.saved._replace(
             detected=(new.existing and new.existing.detected) or detect(watch.env, check.withhold)
         )
-    # --now is about one tick, not about the check.
-    watch.saved = watch.saved._replace(
-        options={key: raw for key, raw in watch.saved.options.items() if key != "now"}
-    )
+
+
+def save(db: Database, new: Draft) -> bool:
+    """Stores the check, and leaves its schedule as it is. False if nothing has changed."""
+    watch, check = new.watch, new.watch.check
+    pin_agent(new)
+    watch.saved = watch.saved._replace(options=_lasting(new))
     if watch.saved == new.existing and checks.find(db, check.name):
         return False
     with db.transaction():
@@ -154,6 +163,11 @@ def start(db: Database, check: Check, now: float) -> None:
         )
 
 
+def _lasting(new: Draft) -> dict[str, Raw]:
+    """--now is about one tick, not about the check."""
+    return {key: raw for key, raw in new.watch.saved.options.items() if key != "now"}
+
+
 def _name_for(db: Database, saved: Saved) -> str:
     """With no name given, the same folder and command are the same check."""
     check = saved.check()
@@ -173,12 +187,13 @@ def _name_for(db: Database, saved: Saved) -> str:
     return marked if taken else plain
 
 
-def _waits_for(db: Database, name: str) -> set[str]:
+def _waits_for(db: Database, name: str, beside: Mapping[str, Check]) -> set[str]:
     found: set[str] = set()
     todo = [name]
     while todo:
-        saved = store.find(db.home, todo.pop())
-        more = set(saved.check().after) - found if saved else set()
+        name = todo.pop()
+        check = beside.get(name) or ((saved := store.find(db.home, name)) and saved.check())
+        more = set(check.after) - found if check else set()
         found |= more
         todo += more
     return found

@@ -30,7 +30,7 @@ def _read(path: Path) -> dict[str, Profile]:
             name = key.value.strip().lower()
             if name in profiles or name in ("auto", "none"):
                 raise document.error(key, f"the name {name} is taken. Choose another.")
-            profile = document.entry(settings).build(Profile, {"name": name})
+            profile = replace(document.entry(settings).build(Profile, {}), name=name)
             folders = tuple((path.parent / each.expanduser()).resolve() for each in profile.folders)
             profiles[name] = replace(profile, folders=folders)
     return profiles

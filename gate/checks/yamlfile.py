@@ -25,9 +25,9 @@ class Entry(NamedTuple):
     raw: dict[str, Raw]
     lines: dict[str, int]
 
-    def build(self, record: type[T], extra: Mapping[str, Raw]) -> T:
+    def build(self, record: type[T], implied: Mapping[str, Raw]) -> T:
         try:
-            return build(record, {**self.raw, **extra})
+            return build(record, {**implied, **self.raw})
         except BadOption as error:
             raise self.blame(error) from None
 

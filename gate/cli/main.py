@@ -10,6 +10,7 @@ from gate.errors import GateError
 # Each command's module is imported only when it is called, which keeps start-up short.
 SECTIONS = {
     "Watch": {"new": "setup", "run": "foreground", "once": "foreground", "tick": "foreground"},
+    "Set up": {"add": "add"},
     "Look": {"status": "status", "why": "history", "history": "history", "logs": "history"},
     "Review": dict.fromkeys(("diff", "apply", "reject", "undo", "approve"), "review"),
     "Control": {

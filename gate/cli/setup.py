@@ -1,7 +1,7 @@
 """`gate new`."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import click
@@ -21,6 +21,12 @@ from gate.report.plan import plan
 from gate.watch import Watch
 
 SPACING = 0.25  # Between the first ticks of checks that are added together. They keep that distance.
+
+Describe = Callable[[Watch], list[tuple[str, str]]]
+
+no_daemon_option = click.option(
+    "--no-daemon", is_flag=True, help="Start no daemon, as cron or a container runs `gate tick`."
+)
 
 
 @click.command(cls=CheckCommand, options_metavar="[OPTIONS] SCHEDULE -- COMMAND...")
@@ -58,7 +64,8 @@ def new(
                 else ""
             )
             raise GateError(
-                f"the check {name} already exists. {off}To change it, add --replace; for a second one, choose a new --name."
+                f"the check {name} already exists. {off}To change it, add --replace; for a "
+                "second one, choose a new --name."
             )
         enrol.validate(db, draft.watch)
         enrol.require_program(draft.watch)
@@ -66,51 +73,84 @@ def new(
     announce(db, [draft.watch], as_json=as_json, single=True)
 
 
-def launch(db: Database, drafts: Sequence[enrol.Draft], *, switch_on: bool) -> None:
+def launch(db: Database, drafts: Sequence[enrol.Draft], *, switch_on: bool, daemon: bool = True) -> None:
     """Saves the checks and hands them to the daemon. Without `switch_on`, one that was stopped stays so."""
-    client.start(db.home)
+    if daemon:
+        client.start(db.home)
     client.set_secrets(db.home, {each.watch.name: each.watch.secrets for each in drafts})
     with db.transaction():
+        settled = {each.watch.name for each in drafts if not switch_on and enrol.is_unchanged(db, each)}
         for each in drafts:
             enrol.save(db, each)
         now = time.time()
         for place, each in enumerate(drafts):
             check = each.watch.check
+            if check.name in settled:
+                continue
             if switch_on:
                 checks.switch_on(db, check.name, now, check.for_)
             interval = check.every.seconds if check.every else None
             first = now + place * min(SPACING, (interval or 0) / len(drafts))
             enrol.start(db, check, first)
-            if check.now:
+            if check.now and checks.is_on(db, check.name):
                 wakeups.add(db, check.name, Cause.NOW, first)
     client.nudge(db.home)
 
 
-def announce(db: Database, watches: Sequence[Watch], *, as_json: bool, single: bool = False) -> None:
+def preview(drafts: Sequence[enrol.Draft], *, as_json: bool, describe: Describe) -> None:
+    """What `announce` would say, of checks that are not saved."""
+    said = []
+    for each in drafts:
+        enrol.pin_agent(each)
+        check, lines = each.watch.check, describe(each.watch)
+        said.append({"name": check.name, "schedule": str(check.every), **_fields(lines)})
+        if not as_json:
+            screen.heading(f"Would watch {check.name}, {check.every}.")
+            screen.labelled(lines)
+    if as_json:
+        screen.emit(said)
+
+
+def announce(
+    db: Database,
+    watches: Sequence[Watch],
+    *,
+    as_json: bool,
+    single: bool = False,
+    describe: Describe = plan,
+    daemon: bool = True,
+) -> None:
     survives = service.is_installed(db.home)
     reboot = (
         "gate starts again at login."
         if survives
         else "Watching stops at a reboot, unless you run `gate service install`."
     )
+    last = ("Reboot", reboot) if daemon else ("Daemon", "None was started. Run `gate tick` every minute.")
     said = []
     for watch in watches:
-        check, standing, lines = watch.check, checks.get(db, watch.name), plan(watch)
-        fields = {label.lower(): text for label, text in lines}
+        check, standing, lines = watch.check, checks.get(db, watch.name), describe(watch)
         said.append(
             {
                 "name": check.name,
                 "schedule": standing.schedule,
                 "next_tick": shapes.moment(standing.due),
-                **fields,
+                **_fields(lines),
                 "survives_reboot": survives,
             }
         )
         if not as_json:
             screen.heading(f"Watching {check.name}, {_timing(watch, standing.due, off=bool(standing.off))}")
-            screen.labelled([*lines, *[("Reboot", reboot)] * (watch is watches[-1])])
+            screen.labelled([*lines, *[last] * (watch is watches[-1])])
     if as_json:
         screen.emit(said[0] if single else said)
+
+
+def _fields(lines: Sequence[tuple[str, str]]) -> dict[str, str]:
+    fields: dict[str, list[str]] = {}
+    for label, text in lines:
+        fields.setdefault(label.lower().replace(" ", "_"), []).append(text)
+    return {key: "\n".join(texts) for key, texts in fields.items()}
 
 
 def _timing(watch: Watch, due: float | None, *, off: bool) -> str:
@@ -123,11 +163,8 @@ def _timing(watch: Watch, due: float | None, *, off: bool) -> str:
     if off:
         return f"{every}, once you run `gate resume {check.name}`."
     ends = [f"{check.max_ticks} ticks"] * bool(check.max_ticks) + ([spoken(check.for_)] if check.for_ else [])
+    wait = due - time.time() if due else 0
     first = (
-        ", starting now"
-        if check.now or (check.every and check.every.seconds)
-        else f", first in {spoken(due - time.time())}"
-        if due
-        else ""
+        ", starting now" if check.now or (due and wait < 1) else f", next in {spoken(wait)}" if due else ""
     )
     return f"{every}{first}{', for ' + ' or '.join(ends) if ends else ''}."
