@@ -13,7 +13,17 @@ _SEQUENCE = (
 _INTRODUCERS = "\x1b\x9b\x9d\x90"
 _ASCII_CONTROLS = bytes([*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F])
 # C1 controls, and characters that reorder text or hide in it: bidi marks, zero widths and tags.
-_INVISIBLE = "[\x80-\x9f\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]+"
+_INVISIBLE = (
+    ("\x80", "\x9f"),
+    ("\xad", "\xad"),
+    ("\u061c", "\u061c"),
+    ("\u200b", "\u200b"),
+    ("\u200e", "\u200f"),
+    ("\u2028", "\u202e"),
+    ("\u2060", "\u2069"),
+    ("\ufeff", "\ufeff"),
+    ("\U000e0000", "\U000e007f"),
+)
 
 
 def plain(text: str) -> str:
@@ -25,15 +35,21 @@ def plain(text: str) -> str:
         if introducer in text:
             text = re.sub(sequence, "", text)
     # Deleting bytes is many times faster than a regex. A lone surrogate becomes a question mark.
-    text = text.encode(errors="replace").translate(None, _ASCII_CONTROLS).decode()
+    data = text.encode(errors="replace").translate(None, _ASCII_CONTROLS)
+    text = data.decode()
     if not text.isascii():
-        text = re.sub(_INVISIBLE, "", text).replace("\u2028", " ").replace("\u2029", " ")
+        for character in set(data.translate(None, bytes(range(128))).decode()):
+            if any(first <= character <= last for first, last in _INVISIBLE):
+                text = text.replace(character, "")
     if "\r" in text:
         text = text.replace("\r\n", "\n")
     if "\r" in text:
-        text = "\n".join(_last_drawn(line) if "\r" in line else line for line in text.split("\n"))
+        text = "\n".join([_last_drawn(line) if "\r" in line else line for line in text.split("\n")])
     return text
 
 
 def _last_drawn(line: str) -> str:
-    return next((state for state in reversed(line.split("\r")) if state.strip()), "")
+    """The last state that drew anything. Many bars end by blanking their line."""
+    end = line.find("\r", len(line.rstrip()))
+    drawn = line if end < 0 else line[:end]
+    return drawn.rpartition("\r")[2]

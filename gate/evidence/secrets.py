@@ -3,13 +3,14 @@
 from gate.evidence.redact import looks
 from gate.evidence.redact.names import label_of, words_of
 from gate.evidence.redact.parts import credentials_in, secret_parts
+from gate.evidence.redact.text import regex
 
 _SWITCHES = ("", "0", "1", "true", "false", "yes", "no", "on", "off", "none", "null", "auto")
 # What shells, terminals and desktops set. Many hold ids that look generated.
 _ORDINARY = (
-    "LS_COLORS", "LSCOLORS", "LESS_TERMCAP", "TERM_SESSION_ID", "ITERM_SESSION_ID", "SHELL_SESSION_ID", "XDG_",
+    "LS_COLORS", "LSCOLORS", "LESS_TERMCAP", "TERM_SESSION_ID", "ITERM_SESSION_ID", "SHELL_SESSION_ID",
     "DBUS_SESSION_BUS_ADDRESS", "SESSION_MANAGER", "GNOME_TERMINAL_", "STARSHIP_SESSION_KEY", "ATUIN_SESSION",
-    "WT_SESSION", "SECURITYSESSIONID", "GPG_KEY", "HYPRLAND_INSTANCE_SIGNATURE",
+    "XDG_", "WT_SESSION", "SECURITYSESSIONID", "GPG_KEY", "HYPRLAND_INSTANCE_SIGNATURE",
 )  # fmt: skip
 _FOLDERS = ("/usr/", "/home/", "/Users/", "/tmp/", "/opt/", "/var/", "/run/", "/etc/", "/root/", "./", "~/")
 # Last words under which a value that looks generated is public.
@@ -62,4 +63,8 @@ def _by_value(name: str, value: str) -> bool:
     words = words_of(name) or [""]
     if words[-1] in _IDENTIFIERS or {"public", "publishable"} & set(words):
         return False
-    return is_one_word and looks.is_opaque(value)
+    if is_one_word:
+        return looks.is_opaque(value)
+    # A list of options or headers may give a key any name.
+    looks_secret = looks.is_opaque if words[-1] == "headers" else looks.is_generated
+    return any(map(looks_secret, regex(r"(?<=[=:]) ?([\w+/-]{20,}+)").findall(value)))

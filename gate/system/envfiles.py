@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -52,7 +53,7 @@ def is_env_file(name: str) -> bool:
 
 
 def secrets_in(folder: Path) -> dict[str, str]:
-    """The secret values near a folder, by name. A name that has several values is numbered after the first."""
+    """The secret values near a folder, by name. A name's second value and any more get a number."""
     secrets: dict[str, str] = {}
     for path in _env_files(folder.absolute()):
         for entry in _entries(_read(path)):
@@ -88,7 +89,7 @@ def _listing(folder: Path) -> Iterator[os.DirEntry[str]]:
 
 
 def _read(path: Path) -> str:
-    """Nothing for a file that the probe cannot read either, a virtualenv named .env, or a pipe that would block."""
+    """Nothing for an unreadable file, a virtualenv named .env, or a pipe that would block."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -120,26 +121,32 @@ def _entries(text: str) -> Iterator[_Entry]:
 
 def _rewritten(entry: _Entry, redactor: Redactor) -> str:
     if entry.is_secret:
-        value = _stand_in(entry.name, entry.value)
-        if entry.text[len(entry.lead) :].lstrip()[:1] in ("'", '"') or re.search(r"\s", value):
-            quote = "'" if '"' in value or entry.text[len(entry.lead) :].lstrip()[:1] == "'" else '"'
-            value = quote + value.replace(quote, "") + quote
-        return entry.lead + value + entry.ending
+        return entry.lead + _quoted_like(entry, _stand_in(entry.name, entry.value)) + entry.ending
     # A comment or a line of shell may hold a secret, and an ordinary setting may repeat one.
-    setting = entry.lead + entry.value
     redacted = redactor(entry.text)
-    if entry.text.strip() == setting.strip() and not re.search(r"\[redacted:(?!email|phone)", redacted):
+    if not re.search(r"\[redacted:(?!email|phone)", redacted):
         return entry.text
     return re.sub(PLACEHOLDER, "xxxxxxxx", redacted)
 
 
+def _quoted_like(entry: _Entry, value: str) -> str:
+    """Docker takes quotes as part of a value, so none are added where there were none."""
+    quote = entry.text[len(entry.lead) :].lstrip()[:1]
+    if quote == '"':
+        return json.dumps(value, ensure_ascii=False)
+    return f"'{value}'" if quote == "'" else value
+
+
 def _stand_in(name: str, value: str) -> str:
     label = label_of(name)
-    parts = [] if label and label.strength == "certain" else secret_parts(value)
+    is_all_secret = label and (label.strength == "certain" or "://" not in value[:40])
+    parts = [] if is_all_secret else secret_parts(value)
     for start, end, *_ in reversed(parts):
         value = value[:start] + _blank(value[start:end]) + value[end:]
     if parts:
         return value
+    if value.startswith("{") and value.endswith("}"):
+        return "{}"
     return "https://stand-in.invalid/" if value.startswith(("http://", "https://")) else _blank(value)
 
 

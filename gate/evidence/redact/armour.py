@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from gate.evidence.redact.text import Span, Text, regex, scan
+from gate.evidence.redact import looks
+from gate.evidence.redact.text import Span, Text, regex
 
 _EDGE = r" ?([A-Z0-9 ]{3,40}?) ?-{4,5}"
 _BREAK = r"(\n|\\{1,8}+(?:r\\{1,8}+)?n)"
@@ -24,17 +25,19 @@ def find(text: Text) -> tuple[list[Span], list[Span]]:
     edges = sorted(
         (found.start(), found.end(), word, found[1])
         for word in ("BEGIN", "END")
-        for found in scan(text.raw, word, r"(?:(?<=--BEGIN)|(?<=--END)|(?<=- BEGIN)|(?<=- END))" + _EDGE)
+        for found in text.raw.scan(word, r"(?:(?<=--BEGIN)|(?<=--END)|(?<=- BEGIN)|(?<=- END))" + _EDGE)
     )
     for index, (start, end, word, title) in enumerate(edges):
         into = private if "PRIVATE" in title or "SECRET" in title else public
         before = edges[index - 1] if index else (0, 0, "", "")
         after = edges[index + 1] if index + 1 < len(edges) else (len(text.raw), 0, "", "")
         if word == "BEGIN":
-            into += _body(_lines(text, end, min(after[0], end + _LONGEST_BLOCK)), closed=after[2] == "END")
+            into += _body(
+                text, _lines(text, end, min(after[0], end + _LONGEST_BLOCK)), closed=after[2] == "END"
+            )
         elif before[2] != "BEGIN":
             into += _tail(_lines(text, max(before[1], start - _LONGEST_BLOCK), start))
-    for found in scan(text.raw, "Private-Lines: ", r"\d+((?:\s++[A-Za-z0-9+/=]{4,}+(?=\n))++)"):
+    for found in text.raw.scan("Private-Lines: ", r"\d+((?:\s++[A-Za-z0-9+/=]{4,}+(?=\n))++)"):
         private.append(Span(*found.span(1), "key"))
     return private, public
 
@@ -50,13 +53,13 @@ def _lines(text: Text, start: int, stop: int) -> list[Span]:
         is_gutter = number == len(pieces) - 1 > 0 and line.endswith(("-", "- ")) and line[:1] != "="
         if number % 2 == 0 and not is_gutter and not regex(_NOT_BODY).search(line):
             run = regex(_FIRST_RUN).match(line) or regex(_LAST_RUN).search(line)
-            left, right = run.span(1) if run else (0, 0)
+            left, right = run.span(1) if run and "[redacted:" not in line else (0, 0)
             runs.append(Span(start + left, start + right, "key"))
         start += len(line)
     return runs
 
 
-def _body(lines: list[Span], *, closed: bool) -> Iterator[Span]:
+def _body(text: Text, lines: list[Span], *, closed: bool) -> Iterator[Span]:
     if closed and all(line.end > line.start for line in lines):
         yield from lines
         return
@@ -64,7 +67,12 @@ def _body(lines: list[Span], *, closed: bool) -> Iterator[Span]:
     follows_body = True
     for line in lines:
         size = line.end - line.start
-        if size >= _FULL_LINE or (follows_body and size >= 8 and (size % 4 == 0 or line is lines[0])):
+        is_last = (
+            follows_body
+            and size >= 4
+            and not looks.is_wordy(text.raw[line.start : line.end].replace("=", "+"))
+        )
+        if size >= _FULL_LINE or is_last:
             yield line
         follows_body = size >= _FULL_LINE
         if not (follows_body or closed):

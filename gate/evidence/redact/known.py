@@ -1,13 +1,13 @@
 """Finds the secret values of a check's environment: whole, encoded, wrapped or cut short."""
 
 import binascii
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import compress, count
-from os.path import commonprefix
 
 from gate.evidence.redact import looks
-from gate.evidence.redact.text import Span, Text, scan
+from gate.evidence.redact.text import Span, Text
 
 # Any run of this many characters of a secret gives it away.
 _WINDOW = 8
@@ -57,7 +57,8 @@ class Known:
     def _runs(self, text: Text) -> Iterator[Span]:
         """Any eight characters hold four that start at a multiple of four, so only those are looked up."""
         raw, done = text.raw, 0
-        for position in compress(count(0, 4), map(self._quads.__contains__, _as_quads(text.ascii))):
+        for hit in re.finditer(b"\1", bytes(map(self._quads.__contains__, _as_quads(text.ascii)))):
+            position = 4 * hit.start()
             for start in range(max(done, position - 4), position + 1):
                 if form := self._windows.get(raw[start : start + _WINDOW]):
                     done = start + 1
@@ -69,11 +70,9 @@ class Known:
     def _judged(self, raw: str, start: int, end: int, form: str) -> Iterator[Span]:
         run = raw[start:end]
         secret, least = self._forms.get(run) or self._forms[form]
-        if run in self._forms:
+        if run in self._forms or raw.startswith(("...", "…"), end) or raw.endswith(("...", "…"), 0, start):
             yield Span(start, end, "secret", secret)
-        elif raw.startswith(("...", "…"), end) or raw.endswith(("...", "…"), 0, start):
-            yield Span(start, end, "secret", secret)
-        elif len(run) >= least and (len(run) >= 3 * _WINDOW or not looks.is_wordy(run.strip("!#$%&*+?@^~"))):
+        elif len(run) >= least and _gives_away(run, secret):
             # It may be a different secret that shares a part, so it gets a placeholder of its own.
             yield Span(start, end, "secret")
 
@@ -81,9 +80,9 @@ class Known:
         """The few characters that a test runner leaves on either side of its `...`."""
         raw = text.raw
         for dots in ("...", "…"):
-            for found in scan(raw, dots, r"\.*+"):
+            for found in raw.scan(dots, rf"(?:(?<=[^\s.]{{4}}{re.escape(dots)})|(?=[^\s.]{{4}}))"):
                 start, end = found.span()
-                for size in range(_WINDOW - 1, _SHORTEST - 1, -1):
+                for size in range(_SHORTEST, _WINDOW):
                     if secret := self._heads.get(raw[max(0, start - size) : start]):
                         yield Span(max(0, start - size), start, "secret", secret)
                     if secret := self._tails.get(raw[end : end + size]):
@@ -107,19 +106,26 @@ def whole(text: Text, secret: str) -> Iterator[Span]:
             yield Span(start, end, "secret", secret)
 
 
+def _gives_away(run: str, secret: str) -> bool:
+    """A secret such as "dev-key-for-production" shares words with any log, and those must stay."""
+    if len(run) >= 3 * _WINDOW or (run.isalnum() and looks.is_generated(secret) and not run.islower()):
+        return True
+    return not looks.is_wordy(run.strip("!#$%&*+?@^~"))
+
+
 def _wrapped(text: Text, secret: str) -> Iterator[Span]:
     """A secret broken over two lines has one half intact, and the rest just across the break."""
     raw, half = text.raw, len(secret) // 2
     if not _WINDOW <= len(secret) <= 512:
         return
     for start in _places(raw, secret[:half]):
-        end = start + len(commonprefix([secret, raw[start : start + len(secret)]]))
+        end = start + _shared(secret, raw[start : start + len(secret)])
         rest, newline = secret[end - start :], raw.find("\n", end, end + 4)
         if rest and newline >= 0 and (found := raw.find(rest, newline, newline + 48 + len(rest))) >= 0:
             yield from (Span(start, end, "secret", secret), Span(found, found + len(rest), "secret", secret))
     for middle in _places(raw, secret[half:]):
         end = middle + len(secret) - half
-        start = end - len(commonprefix([secret[::-1], raw[max(0, end - len(secret)) : end][::-1]]))
+        start = end - _shared(secret[::-1], raw[max(0, end - len(secret)) : end][::-1])
         rest, newline = secret[: len(secret) - (end - start)], raw.rfind("\n", max(0, start - 48), start)
         if (
             rest
@@ -127,6 +133,11 @@ def _wrapped(text: Text, secret: str) -> Iterator[Span]:
             and (found := raw.rfind(rest, max(0, newline - 4 - len(rest)), newline)) >= 0
         ):
             yield from (Span(found, found + len(rest), "secret", secret), Span(start, end, "secret", secret))
+
+
+def _shared(one: str, other: str) -> int:
+    """How many characters two strings start with alike."""
+    return next(compress(count(), map(str.__ne__, one, other)), min(len(one), len(other)))
 
 
 def _places(raw: str, part: str) -> Iterator[int]:

@@ -6,13 +6,35 @@ The last word decides: `access_token` is a token, while `token_count` and `passw
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from gate.evidence.redact.text import Kind, regex
+from gate.evidence.redact.text import Kind, Text, regex
 
 
 class Label(NamedTuple):
     kind: Kind
     # certain: any value is secret. likely: any but plain words. hint: only one that looks generated.
     strength: Literal["certain", "likely", "hint"]
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("card", "account", "id", "phone")
+
+
+class Name(NamedTuple):
+    """A name that has a label, where it stands in a text."""
+
+    text: Text
+    start: int
+    end: int
+    word: str
+    label: Label
+
+    @property
+    def lead(self) -> str:
+        return self.text.raw[self.start - 1 : self.start]
+
+    @property
+    def is_variable(self) -> bool:
+        return self.word.isupper() and "_" in self.word
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -21,15 +43,15 @@ def _words(text: str) -> tuple[str, ...]:
 
 # Every name that has a label holds one of these, so they are all that a log needs searching for.
 STEMS = _words(
-    "pass pw secret token key auth cred cookie sess sig sid salt pepper seed mnemonic jwt bearer hmac psk "
-    "csrf xsrf otp pin pat code licen card cc cvv cvc pan ssn social nin nat tax aadha cpf birth dob "
-    "account acct routing iban phone mobile tel cell fax msisdn"
+    "pass pw psw secret token key auth cred cookie sess sig sid salt pepper seed mnemonic jwt bearer hmac "
+    "psk csrf xsrf otp pin pat login code licen card cc cvv cvc pan ssn social nin nat tax aadha cpf "
+    "birth dob account acct routing iban phone mobile tel cell fax msisdn"
 )
 
 # These match the end of a name with its separators removed, which also covers PGPASSWORD and apikey.
 _ENDINGS = {
     Label("password", "certain"): _words(
-        "password passwd passphrase passcode passwort storepass keypass requirepass sshpass dbpass pgpass "
+        "password passwd passphrase passcode passwort "
         "masterauth bindpw rootpw mnemonic seedphrase walletseed recoveryphrase"
     ),
     Label("secret", "certain"): _words("secret secretkey secretkeybase secretaccesskey secretid"),
@@ -40,9 +62,9 @@ _ENDINGS = {
         "token authorization credential accesskey accesskeyid accountkey appkey applicationkey authkey "
         "adminkey clientkey consumerkey cryptokey deploykey encryptionkey functionskey hmackey jwtkey "
         "licensekey licencekey masterkey rolekey servicekey sessionkey sharedkey signingkey sshkey "
-        "subscriptionkey unsealkey webhookkey writekey accesssignature"
+        "subscriptionkey unsealkey webhookkey writekey accesssignature sessid jsessionid"
     ),
-    Label("cookie", "likely"): _words("cookie sessid jsessionid"),
+    Label("cookie", "likely"): ("cookie",),
     Label("token", "hint"): _words("sessionid signature authcode authorizationcode codeverifier"),
     Label("password", "likely"): _words(
         "verificationcode recoverycode backupcode accesscode resetcode otpcode mfacode pincode"
@@ -62,8 +84,10 @@ _ENDINGS = {
 # These are too short for that, and must be a whole last word.
 _LAST_WORDS = {
     Label("password", "likely"): _words("pass pwd pw pswd pin otp totp psk"),
-    Label("token", "likely"): _words("jwt bearer cred pat"),
-    Label("secret", "hint"): _words("key auth session sess sid sig salt pepper hmac csrf xsrf license"),
+    Label("token", "likely"): _words("jwt bearer cred"),
+    Label("secret", "hint"): _words(
+        "key auth session sess sid sig salt pepper hmac csrf xsrf license login pat"
+    ),
     Label("card", "certain"): _words("cvv cvc pan"),
     Label("account", "certain"): _words("iban"),
     Label("id", "certain"): _words("ssn nino nin cpf dob"),
@@ -87,6 +111,8 @@ _HARMLESS = _words(
     "dedup gpg host site page next continuation pagination cancellation unexpected max num eos bos "
     "pad unk lock restore package recv"
 )
+# What is run together with `pass` or `pwd`, unlike the `by` of bypass and the OLD of OLDPWD.
+_OWNERS = _words("admin db ftp key ldap mail mysql pg proxy redis require root smtp sql ssh store user")
 # A word before `pass` that makes it a test's result or a compiler's stage.
 _COUNTED = _words("test tests all total first second should must expected render compiler lint num")
 
@@ -128,6 +154,8 @@ def _by_ending(words: list[str]) -> Label | None:
     for label, endings in _ENDINGS.items():
         if joined.endswith(endings):
             return label
+    if last.removesuffix("pass").removesuffix("pwd") in _OWNERS and last not in _OWNERS:
+        return Label("password", "certain")
     for label, last_words in _LAST_WORDS.items():
         if last in last_words:
             # Alone, `pass` is also a test's result and `pwd` a folder. DB_PASS leaves no doubt.

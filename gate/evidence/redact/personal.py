@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 
-from gate.evidence.redact.text import Kind, Span, Text, regex, scan
+from gate.evidence.redact.text import Kind, Span, Text, regex
 
-_DOMAIN = r"(?!v?\d+\.[\dx]|\d\d?\.|openssh\.com|libssh\.org)(?:[a-z0-9?-]{1,63}+\.){1,8}([a-z]{2,24}+)(?![\w(-]|:[\w~/]|\.\w)"
+_VERSION_OR_CIPHER = r"v?\d+\.[\dx]|\d\d?\.|openssh\.com|libssh\.org"
+_DOMAIN = rf"(?!{_VERSION_OR_CIPHER})" + r"(?:[a-z0-9?-]{1,63}+\.){1,8}([a-z]{2,24}+)(?![\w(-]|:[\w~/]|\.\w)"
 # What ends a file's or a unit's name, as in logo@2x.png and getty@tty1.service.
 _NOT_DOMAINS = (
-    "png jpg jpeg gif svg webp avif ico css js jsx mjs cjs ts tsx json map html vue py rb go kt java php lock "
-    "qm txt log yml yaml toml xml patch tgz gz zip tar jar service socket timer slice target"
+    "png jpg jpeg gif svg webp avif ico css js jsx mjs cjs ts tsx json map html vue py rb go kt java php "
+    "lock qm txt log yml yaml toml xml patch tgz gz zip tar jar service socket timer slice target"
 )
 _NOT_MAILBOXES = ("git", "hg", "this", "self")
 
@@ -70,14 +71,14 @@ def find(text: Text) -> Iterator[Span]:
         yield from _ibans(text)
         yield from _international_phones(text)
         for form, kind, is_valid in _FORMS:
-            for found in scan(text.shape, form, _END):
+            for found in text.shape.scan(form, _END):
                 if _starts_number(text, found.start()) and is_valid(text.raw[found.start() : found.end()]):
                     yield Span(*found.span(), kind)
 
 
 def _emails(text: Text) -> Iterator[Span]:
     for at in ("@", "%40"):
-        for found in scan(text.lower, at, _DOMAIN):
+        for found in text.lower.scan(at, _DOMAIN):
             end = found.start()
             lead = text.raw[max(0, end - 64) : end]
             # Read backwards. A name may have any letters, and an apostrophe between two of them.
@@ -95,14 +96,14 @@ def _emails(text: Text) -> Iterator[Span]:
 
 
 def _cards(text: Text) -> Iterator[Span]:
-    for found in scan(text.shape, "0000", r"(?<![0A]0000)" + _CARD):
+    for found in text.shape.scan("0000", r"(?<![0A]0000)" + _CARD):
         number = "".join(filter(str.isdigit, text.raw[found.start() : found.end()]))
         if _starts_number(text, found.start()) and regex(_CARD_NUMBER).fullmatch(number) and _luhn(number):
             yield Span(*found.span(), "card", number)
 
 
 def _ibans(text: Text) -> Iterator[Span]:
-    for found in scan(text.shape, "AA00", r"(?<![A0]AA00)(?: ?[A0]){11,27}+"):
+    for found in text.shape.scan("AA00", r"(?<![A0]AA00)(?: ?[A0]){11,27}+"):
         start, written = found.start(), text.raw[found.start() : found.end()]
         length = next((n for n, countries in _IBAN_LENGTHS.items() if written[:2] in countries.split()), 0)
         if iban := length and regex(rf"(?: ?\w){{{length}}}(?!\w)").match(written):
@@ -112,13 +113,12 @@ def _ibans(text: Text) -> Iterator[Span]:
 
 
 def _international_phones(text: Text) -> Iterator[Span]:
-    for found in scan(
-        text.shape, "+0", r"(?:0{9,14}|0{0,2}(?:[ .-]?\(0{1,4}\))?(?:[ .-]?0{1,10}+){1,6}+)(?![aA0_:])"
-    ):
+    number = r"[1-9](?:\d{9,14}|\d{0,2}(?:[ .-]?\(\d{1,4}\))?(?:[ .-]?\d{1,10}+){1,6}+)(?![\w:])"
+    for found in text.raw.scan("+", number):
         start, written = found.start(), text.raw[found.start() : found.end()]
         digits = sum(map(str.isdigit, written))
         # Not a time zone, a date in a diff, a decimal, or a version's build number.
-        is_other = regex(r"\+0|\+\d{4}[ -]|\+\d+\.\d+$").match(written)
+        is_other = regex(r"\+\d{4}[ -]|\+\d+\.\d+$").match(written)
         if 10 <= digits <= 15 and not is_other and _starts_number(text, start):
             yield Span(*found.span(), "phone")
 

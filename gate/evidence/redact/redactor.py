@@ -12,6 +12,9 @@ from gate.evidence.redact.text import PLACEHOLDER, Kind, Span, Text, merged, reg
 
 # Taking a secret out can reveal another that it touched. Only text built for the purpose needs a third pass.
 _PASSES = 6
+# In a text of this size, a second look at only what is near each placeholder nearly halves the time.
+_LARGE = 1 << 16
+_NEAR = 200
 # How many secrets found by their surroundings are also looked for without them.
 _REMEMBERED = 24
 
@@ -39,7 +42,8 @@ class Redactor:
                 if not spans:
                     break
                 text, changed = self._replace(text, spans)
-                spans = self._find(text) if self._find(changed) else []
+                is_done = len(text) > _LARGE and not self._find(changed)
+                spans = [] if is_done else self._find(text)
         return text
 
     @cached_property
@@ -74,7 +78,7 @@ class Redactor:
         self._recent = (fresh + self._recent)[:_REMEMBERED]
 
     def _replace(self, raw: str, spans: list[Span]) -> tuple[str, str]:
-        """The text with placeholders, and just the lines of it that changed."""
+        """The text with placeholders, and just the parts of it around them."""
         pieces, done = [], 0
         for start, end, kind, source in spans:
             secret = raw[start:end]
@@ -114,6 +118,7 @@ def _outside(spans: list[Span], placeholders: list[tuple[int, int]]) -> Iterator
 
 
 def _without_middle(piece: str) -> str:
-    """Only the first and last lines of what lies between two placeholders touch one."""
-    first = piece.find("\n")
-    return piece if first < 0 else piece[:first] + piece[piece.rfind("\n") :]
+    """Of what lies between two placeholders, only the part near each can have changed its meaning."""
+    if len(piece) <= 2 * _NEAR:
+        return piece
+    return piece[:_NEAR].rpartition(" ")[0] + "\n\n" + piece[-_NEAR:].partition(" ")[2]

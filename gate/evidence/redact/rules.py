@@ -1,22 +1,30 @@
 """Runs every finder that needs nothing but the text."""
 
-from bisect import bisect_right
+from collections.abc import Iterator
 
-from gate.evidence.redact import armour, commands, pairs, personal, urls, words
-from gate.evidence.redact.text import Span, Text
+from gate.evidence.redact import armour, flags, looks, pairs, personal, phrases, urls, vendors, words
+from gate.evidence.redact.text import Span, Text, merged, regex
+
+_FINDERS = (urls.find, flags.find, phrases.find, pairs.find, personal.find, vendors.find)
 
 
 def find(text: Text) -> list[Span]:
     """Where two finders report the same span, the earlier one names its kind."""
     private, public = armour.find(text)
-    spans = [*private, *urls.find(text), *commands.find(text), *pairs.find(text), *personal.find(text)]
-    public.sort()
-    for span in words.find(text, holds_secret):
-        # The lines of a certificate are random, and public.
-        index = bisect_right(public, span.start, key=lambda line: line.start)
-        if not index or public[index - 1].end <= span.start:
-            spans.append(span)
-    return spans
+    spans = private + [span for finder in _FINDERS for span in finder(text)]
+    # The lines of a certificate are random, and public.
+    spans += words.find(text, merged([*spans, *public]), holds_secret)
+    return spans + [
+        rest for span in spans if span.kind in ("token", "secret") for rest in _continued(text, span)
+    ]
+
+
+def _continued(text: Text, span: Span) -> Iterator[Span]:
+    """The end of a token that a terminal or a table wrapped on to the next line."""
+    if span.end - span.start >= 8 and "\n" in text.raw[span.end : span.end + 3]:
+        rest = regex(r" ?[|│\\]?\n[ |│]{0,40}+([\w+/-]{8,}+=*+)(?![=:.])").match(text.raw, span.end)
+        if rest and looks.is_random(rest[1]) and not (rest[1].islower() or rest[1].isupper()):
+            yield Span(*rest.span(1), span.kind, text.raw[span.start : span.end])
 
 
 def holds_secret(raw: str) -> bool:

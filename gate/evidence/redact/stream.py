@@ -2,32 +2,45 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-_BATCH = 1 << 19
+from gate.errors import GateError
+
+_BATCH = 1 << 20
+_LONGEST_LINE = 200_000_000
 # A key block or a wrapped value spans lines, so each batch is read with this much of its neighbours.
 _MARGIN = 1 << 13
 
 
 def redacted(chunks: Iterable[str], redact: Callable[[str], str]) -> Iterator[str]:
     """Yield the text again, in whole lines. An empty chunk marks a pause: all finished lines go out then."""
-    above = ""
-    waiting: list[str] = []
-    size = 0
-    has_line = False
-    for chunk in chunks:
-        waiting.append(chunk)
-        size += len(chunk)
-        has_line = has_line or "\n" in chunk
-        if not has_line or (chunk and size < _BATCH):
-            continue
-        text = "".join(waiting)
-        end = text.rfind("\n") + 1
-        cut = (text.rfind("\n", 0, max(0, end - _MARGIN)) + 1) if chunk else end
+    above = held = ""
+    for batch, is_paused in _batches(chunks):
+        text = held + batch
+        cut = len(text) if is_paused else text.rfind("\n", 0, max(0, len(text) - _MARGIN)) + 1
         if cut:
-            yield _lines(redact(above + text[:end]), above.count("\n"), text.count("\n", cut))
+            yield _lines(redact(above + text), above.count("\n"), text.count("\n", cut))
             above = _last_lines(above + text[:cut])
-        waiting, size, has_line = [text[cut:]], len(text) - cut, False if not cut else "\n" in text[cut:]
-    if size:
-        yield _lines(redact(above + "".join(waiting)), above.count("\n"), 0)
+        held = text[cut:]
+
+
+def _batches(chunks: Iterable[str]) -> Iterator[tuple[str, bool]]:
+    """Whole lines, and whether the input has paused or ended after them."""
+    finished: list[str] = []
+    unfinished: list[str] = []
+    size = line_size = 0
+    for chunk in chunks:
+        lines, newline, rest = chunk.rpartition("\n")
+        if newline:
+            finished += (*unfinished, lines, newline)
+            size += line_size + len(lines) + 1
+            unfinished, line_size = [], 0
+        unfinished.append(rest)
+        line_size += len(rest)
+        if line_size > _LONGEST_LINE:
+            raise GateError("a line of the input is longer than 200 MB. Split it, for example with `fold`.")
+        if size >= _BATCH or not chunk:
+            yield "".join(finished), not chunk
+            finished, size = [], 0
+    yield "".join(finished + unfinished), True
 
 
 def _lines(text: str, skip_first: int, skip_last: int) -> str:
@@ -36,4 +49,4 @@ def _lines(text: str, skip_first: int, skip_last: int) -> str:
 
 
 def _last_lines(text: str) -> str:
-    return text if len(text) <= _MARGIN else text[text.index("\n", len(text) - _MARGIN) + 1 :]
+    return text if len(text) <= _MARGIN else text[-_MARGIN:].partition("\n")[2]

@@ -3,56 +3,59 @@
 from collections.abc import Iterator
 
 from gate.evidence.redact import values
-from gate.evidence.redact.names import Label
-from gate.evidence.redact.text import Span, Text, regex
+from gate.evidence.redact.names import Name
+from gate.evidence.redact.text import Span, regex
 
+_WIDEST_HEADER = 400
 _WIDEST_ROW = 2000
-_DELIMITERS = ("|", "│", ",", "\t")
+_HEADING = r"\"?[A-Za-z_-]++(?: [A-Za-z_-]++){0,3}+\d?\"?"
+# Lists in source code have names and commas too, but with spaces between them or a comma at the end.
+_HEADERS = {
+    **{mark: rf"{_HEADING}(?:{mark}{_HEADING})++" for mark in ",\t"},
+    **{mark: rf"[ {mark}]*+{_HEADING}(?: *+[{mark}] *+{_HEADING})++[ {mark}]*+" for mark in "|│"},
+}
+_RULE = "-+=| ─━┼╇├┤┡┩│"
+_SQL_VALUE = r"\s*+(?:'(?:[^'\n]|'')*+'|\"[^\"\n]*+\"|\w*+\([^()\n]{0,200}\)|[^,()'\"\n]++)\s*+"
 
 
-def column(text: Text, start: int, end: int, name: str, label: Label) -> Iterator[Span]:
-    """The secrets below the name from `start` to `end`, if it is the heading of a column."""
-    raw = text.raw
-    after = raw[end : end + 40].lstrip(' "`')[:1]
-    if label.strength == "hint" or not (after in _DELIMITERS or after in ("\n", ")")):
+def column(name: Name) -> Iterator[Span]:
+    """The secrets below a name, if it is the heading of a column."""
+    text = name.text
+    after = text.raw[name.end : name.end + 40].lstrip(' "`')[:1]
+    if name.label.strength == "hint" or not (after in _HEADERS or after in ("\n", ")")):
         return
-    left = text.before(start, 400)
+    left = text.before(name.start, _WIDEST_HEADER)
     if "insert into" in left:
-        yield from _inserted(text, end, left.rpartition("(")[2].count(","), name, label)
+        yield from _inserted(name, left.rpartition("(")[2].count(","))
         return
-    line_end = text.line_end(end, 400)
-    header = raw[start - len(left) : line_end]
-    delimiter = next((each for each in _DELIMITERS if each in header), None)
-    if delimiter and regex(r"(?:[ \"|│,\t]++|[A-Za-z_][\w-]*+)++").fullmatch(header):
-        index = header.count(delimiter, 0, len(left))
-        yield from _rows(text, line_end, header, delimiter, index, name, label)
+    end = text.line_end(name.end, _WIDEST_HEADER)
+    header = text.raw[name.start - len(left) : end]
+    for mark, pattern in _HEADERS.items():
+        if mark in header and regex(pattern).fullmatch(header):
+            yield from _rows(name, end, mark, header.count(mark, 0, len(left)), header.count(mark) + 1)
 
 
-def _rows(
-    text: Text, end: int, header: str, delimiter: str, index: int, name: str, label: Label
-) -> Iterator[Span]:
-    cell = rf"\"[^\"\n]*+\"|[^\s{delimiter}]++(?: [^\s{delimiter}]++)*+"
-    while text.raw[end : end + 1] == "\n":
+def _rows(name: Name, end: int, mark: str, index: int, width: int) -> Iterator[Span]:
+    text = name.text
+    cell = regex(rf"(?:^|(?<=[{mark}]))(?:\"[^\"]*+\"|[^{mark}])*+")
+    while text.raw.startswith("\n", end):
         start, end = end + 1, text.line_end(end + 1, _WIDEST_ROW)
         row = text.raw[start:end]
-        if row and not row.strip("-+=| ─━┼╇├┤┡┩│"):
+        if row and not row.strip(_RULE):
             continue
-        cells = regex(rf"(?:^|(?<=[{delimiter}]))(?:\"[^\"]*+\"|[^{delimiter}])*+").finditer(row)
-        spans = [each.span() for each in cells]
-        # A row that names the column again is a header, and its own search goes on from there.
-        if len(spans) != header.count(delimiter) + 1 or regex(rf"(?:^|[^\w@.-]){name}(?![\w@.-])").search(
-            row
-        ):
+        cells = list(cell.finditer(row))
+        # A header of its own ends this table, so that no row is read again for each header above it.
+        if len(cells) != width or any(each[0].strip(' "') == name.word for each in cells):
             return
-        content = row[slice(*spans[index])]
-        yield from values.secrets_at(text, start + spans[index][1] - len(content.lstrip()), name, label, cell)
+        position = start + cells[index].end() - len(cells[index][0].lstrip())
+        yield from values.secrets_at(name, position, rf"[^\s{mark}]++(?: [^\s{mark}]++)*+")
 
 
-def _inserted(text: Text, end: int, index: int, name: str, label: Label) -> Iterator[Span]:
-    item = r"\s*+(?:'(?:[^'\n]|'')*+'|\"[^\"\n]*+\"|\w*+\([^()\n]{0,200}\)|[^,()'\"\n]++)\s*+"
-    row = regex(r"(?i)[^()]{0,400}\)\s*+values\s*+\(").match(text.raw, end)
+def _inserted(name: Name, index: int) -> Iterator[Span]:
+    raw = name.text.raw
+    row = regex(r"(?i)[^()]{0,400}\)\s*+values\s*+\(").match(raw, name.end)
     while row:
-        position = row.end()
-        if skipped := regex(rf"(?:{item},){{{index}}}\s*+").match(text.raw, position, position + _WIDEST_ROW):
-            yield from values.secrets_at(text, skipped.end(), name, label, r"\d++")
-        row = regex(rf"(?:{item},)*+{item}\),\s*+\(").match(text.raw, position, position + _WIDEST_ROW)
+        start, stop = row.end(), row.end() + _WIDEST_ROW
+        if skipped := regex(rf"(?:{_SQL_VALUE},){{{index}}}\s*+").match(raw, start, stop):
+            yield from values.secrets_at(name, skipped.end(), r"\d++")
+        row = regex(rf"(?:{_SQL_VALUE},)*+{_SQL_VALUE}\),\s*+\(").match(raw, start, stop)

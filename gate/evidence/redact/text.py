@@ -1,12 +1,13 @@
 """The text under search, and the spans that finders report in it.
 
-`re` skips to a pattern's literal start at over a gigabyte a second, and crawls at a fiftieth of that when
-there is none. So every search here starts with a literal, on a view of the text in which one exists.
+`re` skips to a pattern's literal start some thirty times faster than it tries a pattern that has none. So
+every search starts with a literal, on a view of the text in which one exists, and is only compiled and run
+once that literal has been seen.
 """
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache
 from typing import Literal, NamedTuple, get_args
 
 Kind = Literal["secret", "password", "token", "key", "cookie", "email", "card", "account", "id", "phone"]
@@ -16,8 +17,18 @@ LOWER = "abcdefghijklmnopqrstuvwxyz"
 UPPER = LOWER.upper()
 DIGITS = "0123456789"
 ALNUM = LOWER + UPPER + DIGITS
+NAME_CHARACTERS = ALNUM + "_.-"
 
-_SHAPES = bytes.maketrans(ALNUM.encode(), b"a" * 26 + b"A" * 26 + b"0" * 10)
+
+def table(kept: str, replacements: str) -> bytes:
+    """For `bytes.translate`. Every character that is not kept becomes a space."""
+    return bytes.maketrans(bytes(range(256)) + kept.encode(), b" " * 256 + replacements.encode())
+
+
+SHAPES = bytes.maketrans(ALNUM.encode(), b"a" * 26 + b"A" * 26 + b"0" * 10)
+_ZEROS = bytes.maketrans(DIGITS.encode(), b"0" * 10)
+_LETTERS = table(LOWER + UPPER, LOWER + UPPER)
+_WORDS = table(NAME_CHARACTERS, LOWER + UPPER + "0" * 10 + "_.-")
 
 
 class Span(NamedTuple):
@@ -28,22 +39,38 @@ class Span(NamedTuple):
     source: str | None = None
 
 
+class View(str):
+    """A string that rules out most searches by two summaries, a tenth and a fortieth of a log's size."""
+
+    # Its distinct words, with every digit as 0, and its distinct runs of letters.
+    words: str
+    letters: str
+
+    def may_hold(self, literal: str) -> bool:
+        word, letters = _summary(literal)
+        return letters in self.letters and word in self.words
+
+    def scan(self, literal: str, rest: str = "") -> Iterator[re.Match[str]]:
+        """Each match of `literal` followed by the pattern `rest`."""
+        first = self.find(literal) if self.may_hold(literal) else -1
+        return regex(re.escape(literal) + rest).finditer(self, first) if first >= 0 else iter(())
+
+
 class Text:
-    """A string with views of it that have the same offsets."""
+    """Three views of a string, with the same offsets."""
 
     def __init__(self, raw: str) -> None:
-        self.raw = raw
         self.ascii = raw.encode("ascii", "replace")
-        self.lower = self.ascii.lower().decode()
-
-    @cached_property
-    def shape(self) -> str:
-        """Each letter as `a` or `A`, and each digit as `0`."""
-        return self.ascii.translate(_SHAPES).decode()
-
-    def mask(self, alphabet: str) -> bytes:
-        """Each character as `x` if it is in the alphabet, and as a space if not."""
-        return self.ascii.translate(_mask_table(alphabet))
+        # Most lines of a log differ from an earlier one only in their numbers.
+        lines = b" ".join(set(self.ascii.translate(_ZEROS).split(b"\n")))
+        words = _distinct(lines, _WORDS)
+        letters = _distinct(words, _LETTERS)
+        self.raw = _view(raw, words, letters)
+        self.lower = _view(self.ascii.lower().decode(), words.lower(), letters.lower())
+        # Each letter as `a` or `A`, and each digit as `0`.
+        self.shape = _view(
+            self.ascii.translate(SHAPES).decode(), *(each.translate(SHAPES) for each in (words, letters))
+        )
 
     def before(self, position: int, width: int) -> str:
         """Up to `width` characters of the line that leads to `position`, in lower case."""
@@ -75,15 +102,24 @@ def regex(source: str) -> re.Pattern[str]:
     return re.compile(source, re.ASCII)
 
 
-def scan(view: str, literal: str, rest: str = "") -> Iterator[re.Match[str]]:
-    """Each match of `literal` followed by the pattern `rest`."""
-    first = view.find(literal)
-    return regex(re.escape(literal) + rest).finditer(view, first) if first >= 0 else iter(())
+def _view(text: str, words: bytes, letters: bytes) -> View:
+    view = View(text)
+    view.words, view.letters = words.decode(), letters.decode()
+    return view
+
+
+def _distinct(data: bytes, kept: bytes) -> bytes:
+    return b" ".join([b"", *set(data.translate(kept).split()), b""])
 
 
 @cache
-def _mask_table(alphabet: str) -> bytes:
-    table = bytearray(b" " * 256)
-    for byte in alphabet.encode():
-        table[byte] = ord("x")
-    return bytes(table)
+def _summary(literal: str) -> tuple[str, str]:
+    return _longest(literal, _WORDS), _longest(literal, _LETTERS)
+
+
+def _longest(literal: str, kept: bytes) -> str:
+    """The longest run of a literal, with a space on each side where the literal shows that it ends."""
+    runs = literal.encode("ascii", "replace").translate(kept).decode()
+    run = max(runs.split(), key=len, default="")
+    start = runs.index(run)
+    return run and runs[max(0, start - 1) : start + len(run) + 1]

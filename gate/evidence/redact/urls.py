@@ -3,38 +3,63 @@
 from collections.abc import Iterator
 
 from gate.evidence.redact import looks
-from gate.evidence.redact.text import Span, Text, regex, scan
+from gate.evidence.redact.text import Span, Text, regex
 
-# People leave @, / and # unescaped in a password, so it runs to the last @ before the host.
+# People leave @, / and # unescaped in a password, so it runs to the last @ before something like a host.
+_PASSWORD = r"[^\s\"@]{0,512}+(?:@(?![a-z0-9.:-]{2,}+[/?,'])[^\s\"@]{0,128}+(?=@)){0,4}+"
 _USER = (
-    r"(?P<user>[^\s/:\"'<>\\\[?#]{0,256}+)"
-    r"(?::(?!\d{1,5}[/?,\"'])(?P<password>[^\s\"@]{0,512}+(?:@[^\s\"'/@,?]{0,128}+(?=@))*+)@(?=[\w\[/$%{]))?"
+    r"(?=[^\s@]{0,800}+@)(?P<user>[^\s/:\"'<>\\\[?#]{0,256}+)"
+    rf"(?::(?!\d{{1,5}}[/?,;\"'])(?P<password>{_PASSWORD})@(?=[\w\[/$%{{]))?"
 )
-_ENCODED_USER = r"[\w.-]{0,64}+%3a((?:(?!%40)[^\s&\"'/]){3,256}+)%40"
+_ENCODED_USER = r"[\w.-]{0,64}+%3a(?P<password>(?:(?!%40)[^\s&\"'/]){3,256}+)%40"
+# With no scheme, which is also how Go's drivers write it. This is matched on what leads to the @.
+_BARE_USER = r"(?:^|[\"'=(])[\w.-]++:(?P<password>[^\"']++)$"
+
+_LONG_PART = r"[\w-]{16,}+(?!\.\w)"
+_LONG_PATH = (
+    rf"[\w.:-]{{1,200}}+(?=(?:/[\w.%~+@:-]{{0,80}}+){{0,12}}?/{_LONG_PART})/[^\s\"'<>?#\\]{{16,600}}+"
+)
 # URLs in which knowing the path is the whole credential.
 _CAPABILITY = (
     r"hook|[/.-]ping|hc-|nosnch|cronitor|heartbeat|/push/|/reset|/verify|/invit|/confirm|/magic|/unsubscribe"
     r"|token|secret|/(?:api[_-]?)?keys?/|infura|alchemy|quiknode|ntfy"
 )
-_PATH = r"[\w.:-]{1,200}+/[^\s\"'<>?#\\]{16,600}+"
 
 
 def find(text: Text) -> Iterator[Span]:
     if "@" in text.raw:
-        for slashes in ("://", r":\/\/"):
-            for found in scan(text.raw, slashes, r"(?=[^\s@]{0,800}+@)" + _USER):
-                user, at, _ = found["user"].partition("@")
-                if (at or found["password"] is not None) and looks.is_opaque(user):
-                    yield Span(found.start("user"), found.start("user") + len(user), "token")
-                password = found["password"]
-                if password and password != "x-oauth-basic" and not looks.is_absent(password):
-                    yield Span(*found.span("password"), "password")
-    for found in scan(text.lower, "%3a%2f%2f", _ENCODED_USER):
-        if not looks.is_absent(found[1]):
-            yield Span(*found.span(1), "password")
-    for found in scan(text.lower, "://", _PATH):
-        if mark := regex(_CAPABILITY).search(found[0]):
-            start = found.start() + max(3, mark.start())
-            for part in regex(r"(?<=[/@])[\w-]{16,}+(?!\.\w)").finditer(text.raw, start, found.end()):
-                if looks.is_opaque(part[0]):
-                    yield Span(*part.span(), "token")
+        yield from _users(text)
+        yield from _bare_users(text)
+    for found in text.lower.scan("%3a%2f%2f", _ENCODED_USER):
+        if not looks.is_absent(found["password"]):
+            yield Span(*found.span("password"), "password")
+    for found in text.lower.scan("://", _LONG_PATH):
+        if mark := regex(_CAPABILITY).search(text.lower, *found.span()):
+            parts = regex(rf"(?<=[/@]){_LONG_PART}").finditer(text.raw, mark.start(), found.end())
+            yield from (Span(*part.span(), "token") for part in parts if _is_secret_part(part[0]))
+
+
+def _is_secret_part(part: str) -> bool:
+    return looks.is_opaque(part) or (part.isalnum() and not part.isdigit() and not looks.is_wordy(part))
+
+
+def _users(text: Text) -> Iterator[Span]:
+    for slashes in ("://", r":\/\/"):
+        for found in text.raw.scan(slashes, _USER):
+            (user, at, _), password = found["user"].partition("@"), found["password"]
+            if (at or password is not None) and looks.is_opaque(user):
+                yield Span(found.start("user"), found.start("user") + len(user), "token")
+            if password and password != "x-oauth-basic" and not looks.is_absent(password):
+                yield Span(*found.span("password"), "password")
+
+
+def _bare_users(text: Text) -> Iterator[Span]:
+    for found in text.raw.scan("@", r"(?:(?P<driver>tcp|unix)\(|(?!sha\d)[a-z])"):
+        end = found.start()
+        lead = text.before(end, 160).rpartition(" ")[2]
+        if ":" not in lead or "://" in lead or not (pair := regex(_BARE_USER).search(lead)):
+            continue
+        password = text.raw[end - len(pair["password"]) : end]
+        fits = found["driver"] or (":" not in password and looks.is_made_up(password))
+        if fits and not looks.is_absent(password):
+            yield Span(end - len(password), end, "password")

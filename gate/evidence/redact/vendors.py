@@ -3,14 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from gate.evidence.redact.text import Span, Text, regex, scan
+from gate.evidence.redact.text import Span, Text, regex
 
 # A token may have dotted parts, and a test runner may have cut out its middle.
-_MORE = r"(?:(?:\.\.\.|\.(?=[\w-]{6}))[\w-]++)*+"
-_WORD = rf"[\w-]{{4,}}+{_MORE}=*+"
+_MORE = r"(?:(?:\.\.\.|\.(?=[\w-]{6}|\d\d\.))[\w-]++)*+"
+_WORD = rf"[\w-]{{4,}}+{_MORE}(?:=++\w*+)?"
 _BASE64 = rf"[\w+/-]{{16,}}+{_MORE}=*+"
 # For a prefix that could also start an identifier: a long run with a digit or an inner capital.
-_MIXED = rf"(?=[\w-]{{0,40}}?(?:[0-9][A-Za-z]{{1,9}}[0-9]|[a-z][A-Z]{{2}}|[A-Z][a-z][A-Z]))(?=[\w-]{{0,60}}?[^\W_]{{16}}){_WORD}"
+_MIXED = (
+    r"(?=[\w-]{0,40}?(?:[0-9][A-Za-z]{1,9}[0-9]|[a-z][A-Z]{2}|[A-Z][a-z][A-Z]))"
+    rf"(?=[\w-]{{0,60}}?[^\W_]{{16}}){_WORD}"
+)
 _HEX = rf"[0-9a-fA-F]{{32,}}+(?![g-zG-Z])[\w-]*+{_MORE}"
 
 _PREFIXES = {
@@ -22,9 +25,12 @@ _PREFIXES = {
         sq0csp- lin_api_ lin_oauth_ pscale_tkn_ pscale_pw_ pscale_oauth_ dp.pt. dp.st. dp.sa. dp.ct. PMAK-
         HRKU- NRAK- NRII- glsa_ sntryu_ xkeysib- xsmtpsib- tskey- sb_secret_ lsv2_pt_ lsv2_sk_ CFPAT- CCIPAT_
         dt0c01. duffel_live_ duffel_test_ shippo_live_ shippo_test_ FLWSECK fio-u- sha256~ AGE-SECRET-KEY-1
-        ATATT3 ATCTT3 nvapi- CLOJARS_ s-s4t2
+        ATATT3 ATCTT3 nvapi- CLOJARS_ s-s4t2 SWMTKN-1- sbp_v0_ PMAT- akab- dnkey-
     """,
-    _BASE64: "whsec_ glc_eyJ sntrys_ ops_eyJ fm1a_ fm1r_ fm2_ ABSK bedrock-api-key- xoxd-",
+    _BASE64: """
+        whsec_ eyJrIjoi cmVmdGtu TlRMTVNT glc_eyJ sntrys_ ops_eyJ fm1a_ fm1r_ fm2_
+        ABSK bedrock-api-key- xoxd-
+    """,
     _MIXED: """
         sk- sk_ npm_ hf_ api_org_ gsk_ xai- pplx- r8_ ntn_ secret_ pnu_ rdme_ hvs. hvb. hvr. fo1_ figd_ nfp_
         phx_ ico- p8e- tk-us- AIza AKCp LTAI ATBB EZAK EZTK EAAA EAAB EAAC EAAG EAAM
@@ -38,7 +44,9 @@ _PREFIXES = {
     r"[\w-]{22}\.[^\W_]{24}\.[^\W_]{20}": "pat. sat.",
     r"[0-9a-f]{24}-[0-9a-f]{146}": "v1.0-",
     r"[a-z0-9]{43}(?![^\W_])": "oy2",
-    r"(?=[a-z]{0,20}[A-Z0-9])(?=[A-Z0-9]{0,20}[a-z])(?=[^\W_]{0,20}\d)[^\W_]{24}(?![\w(.])": "s.",
+    r"(?=[^\W_]{0,20}(?:\d[A-Za-z]|[A-Z][a-z][A-Z]))(?=[^\W_]{0,20}[A-Z])[^\W_]{24}(?![\w(.])": "s.",
+    r"[a-z]{7,10}\$\w{16}\$[0-9a-f]{32}": "access_token$",
+    r"A*+[B-Za-z0-9][\w%]{60,}+": "A" * 19,
     # A JSON Web Token. Without a dot it is only JSON in base64.
     r"[\w-]{5,1024}+(?:\.{1,3}[\w-]{8,}+=*+){1,4}+": "eyJ",
 }
@@ -53,20 +61,19 @@ _INFIXES = {
 _BOUNDARIES = (r"(?<![^\W_]{})", r"(?<=\\[nrt]{})", r"(?<=%\w\w{})", r"(?<=\\u\w\w\w\w{})", r"(?<=\dm{})")
 
 
-def find(text: Text, words: str) -> Iterator[Span]:
-    """`words` holds the text's long words: a far shorter string in which to rule prefixes out."""
+def find(text: Text) -> Iterator[Span]:
     for rest, prefixes in _PREFIXES.items():
         for prefix in prefixes.split():
-            if prefix in words:
+            if text.raw.may_hold(prefix):
                 yield from _prefixed(text, prefix, rest)
     for infix, (head, rest) in _INFIXES.items():
-        for found in scan(text.raw, infix, rest):
+        for found in text.raw.scan(infix, rest):
             if start := regex(head).search(text.before(found.start(), 33)):
                 yield Span(found.start() - len(start[0]), found.end(), "token")
 
 
 def _prefixed(text: Text, prefix: str, rest: str) -> Iterator[Span]:
     boundary = "|".join(each.format(re.escape(prefix)) for each in _BOUNDARIES)
-    for found in scan(text.raw, prefix, f"(?:{boundary}){rest}"):
+    for found in text.raw.scan(prefix, f"(?:{boundary}){rest}"):
         if len(found[0]) >= 16:
             yield Span(*found.span(), "token")
