@@ -79,11 +79,25 @@ def validate(db: Database, watch: Watch, *, beside: Mapping[str, Check] | None =
             raise BadOption(
                 "after", f"{name} waits for {check.name}, so neither could ever wake. Remove one."
             )
+    if check.notify:
+        _validate_urls(db, check)
     if check.agent.lower() not in ("auto", "none"):
         from gate.checks.agentsfile import load_profiles
         from gate.checks.profiles import profile_for
 
         profile_for(check, load_profiles(db.home))
+
+
+def _validate_urls(db: Database, check: Check) -> None:
+    """A mistyped one would otherwise show only when a notice failed to arrive. Each is tried just once."""
+    from gate.system.notify import is_known
+
+    saved = store.find(db.home, check.name)
+    for url in set(check.notify) - set(saved.check().notify if saved else ()):
+        if not is_known(url):
+            scheme = f"the {url.partition('://')[0]}://" if "://" in url else "the"
+            advice = "Write it like ntfy://my-topic, or json://host/path for a plain webhook."
+            raise BadOption("notify", f"Apprise cannot use {scheme} URL as it is written. {advice}")
 
 
 def require_program(watch: Watch) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.checks.options import Check
+from gate.checks.values import spoken
 from gate.evidence.clean import plain
 from gate.evidence.record import Evidence, Kind
 from gate.system import process
@@ -65,6 +66,13 @@ def probe(
             fingerprint=rule,
             failures=(rule,),
         )
+    if ran.timed_out:
+        cause = "" if evidence.kind is Kind.UNKNOWN else evidence.reason
+        evidence = replace(
+            evidence, reason=f"The probe timed out after {spoken(check.timeout)}. {cause}".strip()
+        )
+    if not cwd.is_dir():
+        evidence = overruled(evidence, Kind.ENVIRONMENT, "no-folder", f"The folder {cwd} is gone.")
     if slept:
         evidence = overruled(evidence, Kind.ENVIRONMENT, "slept", "The machine slept while the probe ran.")
     return Look(ran.code, output, evidence, ran.timed_out)

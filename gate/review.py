@@ -156,7 +156,8 @@ def _verify_again(db: Database, proposal: Proposal, patch: Patch) -> tuple[Patch
 
     if not store.find(db.home, proposal.check):
         raise GateError(
-            f"the base of patch {proposal.id} has moved, and this host lacks the check that could verify it again. Use --branch."
+            f"the base of patch {proposal.id} has moved, and this host lacks the check that "
+            "could verify it again. Use --branch."
         )
     incident = incidents.current(db, proposal.check)
     if not incident or incident.id != proposal.incident:

@@ -63,7 +63,7 @@ def _look(
             return None
         record = ticks.begin(db, watch.name, cause or Cause.TIMER, due, time.time())
         causes = wakeups.claim(db, watch.name, record.id) | ({cause} if cause else set())
-        record = record._replace(cause=next((each for each in Cause if each in causes), record.cause))
+        record = ticks.attribute(db, record, next((each for each in Cause if each in causes), record.cause))
         incident = incidents.current(db, watch.name)
     run = _ping(watch, "start")
     try:

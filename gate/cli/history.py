@@ -67,7 +67,8 @@ def logs(name: str | None, number: int | None, *, failed: bool, as_json: bool) -
     found = ticks.output(db, name, tick=number, failed=failed)
     if not found and number:
         raise GateError(
-            f"the output of tick {number} is not kept. gate keeps a check's last pass and up to {retention.OUTPUTS} failures."
+            f"the output of tick {number} is not kept. gate keeps a check's last pass and up to "
+            f"{retention.OUTPUTS} failures."
         )
     if as_json:
         screen.emit({"check": name, "tick": found and found[0], "output": found[1] if found else ""})

@@ -3,7 +3,10 @@
 from gate.ledger.database import Database, LedgerError, Row, private
 from gate.ledger.records import Memory, Standing
 
-SELECT = "SELECT name, folder, command, schedule, period, due, since, ends, off, hold, probed, streak, memory FROM checks"
+SELECT = (
+    "SELECT name, folder, command, schedule, period, due, since, ends, off, hold, probed, streak, "
+    "memory FROM checks"
+)
 OWN_ROWS = ("ticks", "outputs", "wakeups", "incidents", "patches", "outbox")
 
 
@@ -97,7 +100,8 @@ def remember(db: Database, name: str, memory: Memory) -> None:
 def note_health(db: Database, name: str, memory: Memory, *, healthy: bool, probed: int = 1) -> None:
     step = 1 if healthy else -1
     db.change(
-        "UPDATE checks SET memory = ?, probed = probed + ?, streak = ? + CASE WHEN streak * ? > 0 THEN streak ELSE 0 END "
+        "UPDATE checks SET memory = ?, probed = probed + ?, streak = ? + CASE WHEN streak * ? > "
+        "0 THEN streak ELSE 0 END "
         "WHERE name = ?",
         *(private(memory.dump()), probed, step, step, name),
     )

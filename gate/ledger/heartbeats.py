@@ -65,7 +65,8 @@ def claim(
             number = db.value(
                 "INSERT INTO heartbeats (check_name, incident, agent, cause, started, status, reason, host, owner, "
                 "lease, day, reserved, presumed, round, grounds) "
-                "VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, {clock} + ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING id",
+                "VALUES (?, ?, ?, ?, ?, 'running', ?, ?, ?, {clock} + ?, ?, ?, ?, ?, ?) ON "
+                "CONFLICT DO NOTHING RETURNING id",
                 *(
                     beat.check,
                     beat.incident,
@@ -133,7 +134,8 @@ def finish(
     with db.transaction():
         row = db.row(
             "UPDATE heartbeats SET finished = ?, status = ?, reason = ?, findings = ?, counted = counted * ? "
-            f"WHERE {LIVE} RETURNING check_name, incident, round, counted, agent, day, reserved, presumed, cost, tokens",
+            f"WHERE {LIVE} RETURNING check_name, incident, round, counted, agent, day, reserved, "
+            "presumed, cost, tokens",
             *(now, status.value, private(reason), private(findings), int(not refund), number),
         )
         if not row:
@@ -165,7 +167,8 @@ def refuse(db: Database, tick: Tick, agent: str, reason: str, now: float) -> Hea
     )
     with db.transaction():
         number = db.value(
-            "INSERT INTO heartbeats (check_name, incident, agent, cause, started, finished, status, reason, host, owner) "
+            "INSERT INTO heartbeats (check_name, incident, agent, cause, started, finished, "
+            "status, reason, host, owner) "
             "VALUES (?, ?, ?, ?, ?, ?, 'skipped', ?, ?, ?) RETURNING id",
             *(
                 beat.check,
@@ -198,7 +201,8 @@ def finished(db: Database, number: int) -> Heartbeat | None:
 
 def last_wake(db: Database, name: str) -> Wake | None:
     row = db.row(
-        "SELECT id, grounds, evidence, prompt FROM heartbeats WHERE check_name = ? AND counted = 1 ORDER BY id DESC LIMIT 1",
+        "SELECT id, grounds, evidence, prompt FROM heartbeats WHERE check_name = ? AND counted "
+        "= 1 ORDER BY id DESC LIMIT 1",
         name,
     )
     if not row:

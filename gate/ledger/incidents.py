@@ -4,7 +4,10 @@ from gate.evidence.record import Evidence
 from gate.ledger.database import Database, Row, private
 from gate.ledger.records import Asleep, Incident, dump_evidence, load_evidence
 
-COLUMNS = "id, check_name, opened, evidence, runs, round, diagnosed, approved, sent_back, asleep, queued, agent, priority, routine"
+COLUMNS = (
+    "id, check_name, opened, evidence, runs, round, diagnosed, approved, sent_back, asleep, queued, "
+    "agent, priority, routine"
+)
 OPEN = "check_name = ? AND closed IS NULL"
 
 

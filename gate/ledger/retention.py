@@ -12,8 +12,14 @@ def shorten(output: str, *, failed: bool) -> str:
     limit = FAILED_OUTPUT if failed else PASSED_OUTPUT
     if len(output) <= limit:
         return output
-    head, tail = output[: limit // 4], output[-limit * 3 // 4 :]
-    return f"{head}\n[... {len(output) - len(head) - len(tail):,} characters not kept ...]\n{tail}"
+    from gate.evidence.excerpt import excerpt_of
+
+    head, tail = output[: limit // 4].rpartition("\n")[0], output[-limit * 5 // 8 :].partition("\n")[2]
+    middle = output[len(head) : len(output) - len(tail)]
+    kept = f"\n{excerpt_of(middle, limit // 32)}\n[... end of the shortened part ...]" if failed else ""
+    return (
+        f"{head}\n[... {len(middle):,} characters {'shortened' if failed else 'not kept'} ...]{kept}\n{tail}"
+    )
 
 
 def prune(db: Database, name: str) -> None:

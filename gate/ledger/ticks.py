@@ -45,6 +45,12 @@ def begin(db: Database, name: str, cause: Cause, due: float | None, now: float) 
     return tick._replace(id=number)
 
 
+def attribute(db: Database, tick: Tick, cause: Cause) -> Tick:
+    if cause is not tick.cause:
+        db.change("UPDATE ticks SET cause = ? WHERE id = ?", cause.value, tick.id)
+    return tick._replace(cause=cause)
+
+
 def finish(db: Database, tick: Tick, output: str | None = None) -> None:
     with db.transaction():
         recorded = db.value(

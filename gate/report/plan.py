@@ -46,7 +46,8 @@ def _cost(check: Check, profile: Profile, choice: Choice) -> str:
     )
     incident = check.max_runs * run_cost(profile)
     limits = (
-        f"Nothing while it passes. At most {runs} of {minutes} and ${run_cost(profile):.2f} for an incident (${incident:.2f}), and "
+        f"Nothing while it passes. At most {runs} of {minutes} and ${run_cost(profile):.2f} for "
+        f"an incident (${incident:.2f}), and "
         f"{profile.runs_per_day} runs or ${profile.cost_per_day:.2f} a day over all checks of agent {profile.name}."
     )
     return (

@@ -34,8 +34,8 @@ class Agent(NamedTuple):
     @property
     def launcher(self) -> str:
         """Outages are kept by this: one CLI being logged out says nothing of another."""
-        detail = self.choice and f"{self.choice.command}{self.choice.base_url}"
-        return f"{self.profile.name}:{self.choice and self.choice.use}:{store.digest_of(str(detail).encode(errors='replace'))[:12]}"
+        target = self.choice and (self.choice.use, self.choice.command, self.choice.base_url)
+        return f"{self.profile.name}:{store.digest_of(ascii(target).encode())[:12]}"
 
 
 def agent_for(watch: Watch) -> Agent:

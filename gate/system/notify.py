@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ import apprise, json, logging, sys
 logging.basicConfig(format="%(message)s", level=logging.WARNING)
 url, title, body = json.load(sys.stdin)
 target = apprise.Apprise()
-sys.exit(0 if target.add(url) and target.notify(title=title, body=body, body_format="text") else 1)
+sys.exit(0 if target.add(url) and (not body or target.notify(title=title, body=body, body_format="text")) else 1)
 """
 # The text arrives as arguments, so AppleScript never parses it.
 APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
@@ -57,6 +58,12 @@ def send(channel: Channel, title: str, body: str, *, cwd: Path, env: Mapping[str
     if ran.timed_out:
         return f"no answer in {PATIENCE} s"
     return None if ran.code == 0 else f"exit {ran.code}: {ran.output.strip()}"
+
+
+@cache
+def is_known(url: str) -> bool:
+    """Whether Apprise can use the URL. Nothing is sent."""
+    return not send(Channel("url", url), "", "", cwd=Path("/"), env={})
 
 
 def _glance(body: str) -> str:
