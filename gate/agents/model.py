@@ -14,8 +14,7 @@ from gate.agents.node import Node, parse
 from gate.agents.record import Choice, Launch, Reply
 from gate.agents.transcript import WRITTEN, Transcript
 from gate.errors import GateError
-from gate.evidence.redact import PLACEHOLDER, Redactor
-from gate.evidence.secrets import is_secret
+from gate.evidence.redact import PLACEHOLDER
 from gate.system import process
 
 MOST_TOKENS = 8192
@@ -34,8 +33,7 @@ DIAGNOSE = {"findings": "The likely cause, and what a person should do next."}
 
 def run(choice: Choice, launch: Launch) -> Reply:
     key = credential(choice, launch.env)
-    secrets = {name: value for name, value in launch.env.items() if is_secret(name, value)}
-    shown = sources.select(launch, launch.redact or Redactor(secrets))
+    shown = sources.select(launch)
     tools = [_tool("diagnose", "Explain the failure, and change nothing.", DIAGNOSE)]
     if shown and not launch.read_only:
         tools.insert(0, _tool("edit", "Fix the failure with one change to one file.", EDIT))

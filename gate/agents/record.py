@@ -27,7 +27,7 @@ class Choice:
     passed: tuple[Path, ...] = ()  # Secret files that the owner lets it read.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Launch:
     prompt: str
     folder: Path  # Where the agent starts: the check's folder, or its twin in the copy.
@@ -42,7 +42,7 @@ class Launch:
     max_cost: float
     leash: Leash
     excerpt: str = ""  # The redacted failure, for a model that cannot look for itself.
-    redact: Callable[[str], str] | None = None  # The check's redactor, for the source sent to such a model.
+    redact: Callable[[str], str]
 
 
 class Ending(StrEnum):
@@ -56,7 +56,7 @@ class Ending(StrEnum):
 
 @dataclass(frozen=True)
 class Reply:
-    """Its text is the agent's own, and is not yet redacted."""
+    """Its text is the agent's own: redacted, but still only data."""
 
     ending: Ending
     summary: str = ""

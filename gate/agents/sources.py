@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice, zip_longest
 from pathlib import Path, PurePath
 
@@ -19,7 +19,7 @@ IMPORT = r"(?m)^[ \t]*(?:pub )?(?:import|from|use|mod|#include|source|\.) .*|^.*
 DEFINITION = r"\b(?:def|class|func|fn|function|const|struct|impl)\s+(?:\([^()]*\)\s*)?(\w+)"
 
 
-def select(launch: Launch, redact: Callable[[str], str]) -> dict[Path, str]:
+def select(launch: Launch) -> dict[Path, str]:
     """Redacted text by file: first those that the prompt names, then those that they import or test."""
     by_stem: dict[str, list[Path]] = defaultdict(list)
     for path in islice(_files(launch), MOST_LISTED):
@@ -32,7 +32,9 @@ def select(launch: Launch, redact: Callable[[str], str]) -> dict[Path, str]:
                 texts[path] = text
     names, shown, left = set(re.findall(r"\w{3,}", launch.excerpt)), {}, BUDGET
     for at, path in enumerate(sorted(texts, key=lambda path: len(texts[path]))):
-        shown[path] = _window(redact(texts[path]), marked.get(path, []), names, left // (len(texts) - at))
+        shown[path] = _window(
+            launch.redact(texts[path]), marked.get(path, []), names, left // (len(texts) - at)
+        )
         left -= len(shown[path])
     return {path: shown[path] for path in texts}
 

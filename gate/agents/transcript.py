@@ -6,11 +6,10 @@ from pathlib import Path
 from gate.agents.node import Node, parse
 from gate.agents.outage import Outage, from_error
 from gate.agents.record import Choice, Ending, Launch, Reply
-from gate.evidence.clean import plain
 from gate.system.process import Finished
 
 LONGEST_LINE = 2 << 20
-LONGEST_SUMMARY = 16_000
+LONGEST_SUMMARY, LONGEST_CAUSE = 16_000, 600
 # Dollars for a million tokens, set high. They only decide when to stop an agent that names no price.
 FRESH, CACHED, WRITTEN = 5.0, 0.5, 25.0
 
@@ -99,7 +98,9 @@ class Transcript:
         if ran:
             self.close(ran)
         ending, cause = self._ending(ran)
-        return Reply(ending, _shortened(self.summary.strip()), cause, self.cost, self.tokens)
+        return Reply(
+            ending, self.launch.redact(self.summary).strip()[-LONGEST_SUMMARY:], cause, self.cost, self.tokens
+        )
 
     def _ending(self, ran: Finished | None) -> tuple[Ending, str]:
         who = self.choice.label
@@ -111,19 +112,17 @@ class Transcript:
         if self.error or ran.code:
             return self._failure(ran)
         if self.denied and not (self.launch.read_only and self.summary):
-            tools = ", ".join(sorted(self.denied)[:8])
+            tools = self.launch.redact(", ".join(sorted(self.denied)))[:LONGEST_CAUSE]
             return Ending.DENIED, f"{who} was denied permission to use {tools}. Check what it is allowed."
         return Ending.FINISHED, ""
 
     def _failure(self, ran: Finished) -> tuple[Ending, str]:
-        words = [
-            line
-            for line in map(plain, ran.output.splitlines()[-20:])
-            if not re.match(r"\s*$|\{|WARNING", line)
-        ]
-        said = " ".join(_shortened(self.error or "\n".join(words[-3:]), 600).split()).rstrip(".!")
+        lines = self.launch.redact(self.error or ran.output).splitlines()
+        if not self.error:
+            lines = [line for line in lines if not re.match(r"\s*$|\{|WARNING", line)][-3:]
+        said = " ".join(" ".join(lines).split())[:LONGEST_CAUSE].rstrip(".!")
         said = said or f"it exited with code {ran.code}"
-        outage = self.outage or from_error(self.error, self.status) or self.fallback(said)
+        outage = self.outage or from_error(said if self.error else "", self.status) or self.fallback(said)
         if not outage:
             return Ending.CRASHED, f"{self.choice.label} failed: {said}."
         # Work with no known bill must count as an attempt, or it could be bought again without end.
@@ -134,10 +133,3 @@ class Transcript:
     def fallback(self, said: str) -> Outage | None:
         """What an unexplained failure means. A CLI that gave up before any answer is wrongly set up."""
         return None if self.turns or self.cost or self.tokens else from_error(said) or Outage.SETUP
-
-
-def _shortened(text: str, most: int = LONGEST_SUMMARY) -> str:
-    """Drops whole lines only. The text is not yet redacted, and half a secret would not be recognised."""
-    while len(text) > most and (cut := text.find("\n", max(len(text) - most - 1, 0))) >= 0:
-        text = text[cut + 1 :]
-    return text if len(text) <= LONGEST_SUMMARY else "(a line too long to show)"

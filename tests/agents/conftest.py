@@ -3,6 +3,7 @@ import os
 import pytest
 
 from gate.agents.record import Launch
+from gate.evidence.clean import plain
 from gate.system.process import LOOSE
 
 
@@ -23,4 +24,5 @@ def launch(tmp_path):
         timeout=60,
         max_cost=2,
         leash=LOOSE,
+        redact=plain,
     )

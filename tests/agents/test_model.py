@@ -9,6 +9,7 @@ import pytest
 from gate.agents import sources
 from gate.agents.record import Choice, Ending
 from gate.agents.run import run
+from gate.evidence.redact import Redactor
 from tests.agents.dialects import call
 from tests.agents.mock_model import MockModel
 
@@ -25,8 +26,13 @@ def launch(launch):
         "shop/unrelated.py": "UNRELATED = 1\n",
     }
     write(launch.root, files)
-    env = {**launch.env, "SHOP_TOKEN": SECRET, "OPENAI_API_KEY": "not-chosen", "MY_KEY": "chosen"}
-    return replace(launch, env=env, excerpt="tests/test_sum.py:5: AssertionError")
+    env = {**launch.env, "OPENAI_API_KEY": "not-chosen", "MY_KEY": "chosen"}
+    return replace(
+        launch,
+        env=env,
+        redact=Redactor({"SHOP_TOKEN": SECRET}),
+        excerpt="tests/test_sum.py:5: AssertionError",
+    )
 
 
 def write(root, files):
@@ -130,20 +136,18 @@ def test_a_missing_key_is_named_before_any_call(launch):
 )
 def test_source_is_found_from_the_log_and_its_imports(launch, excerpt, files):
     write(launch.root, files | {"other/x.py": "1", "other/y.py": "1"})
-    assert list(sources.select(replace(launch, excerpt=excerpt), str)) == [
-        launch.root / name for name in files
-    ]
+    assert list(sources.select(replace(launch, excerpt=excerpt))) == [launch.root / name for name in files]
 
 
 def test_links_hidden_files_and_settings_are_not_sent(launch):
     write(launch.root.parent, {"owner/key.txt": "1", "copy/prod.env": "1", "copy/creds.json": "1"})
     (launch.root / "link.txt").symlink_to("../owner/key.txt")
     excerpt = "link.txt prod.env creds.json ../owner/key.txt"
-    assert sources.select(replace(launch, excerpt=excerpt, hidden=(launch.root / "creds.json",)), str) == {}
+    assert sources.select(replace(launch, excerpt=excerpt, hidden=(launch.root / "creds.json",))) == {}
 
 
 def test_of_a_long_file_the_part_that_failed_is_sent(launch):
     write(launch.root, {"long.py": "".join(f"line_{at} = {at}\n" for at in range(1, 20_000))})
-    (text,) = sources.select(replace(launch, excerpt="long.py:9000: oops"), str).values()
+    (text,) = sources.select(replace(launch, excerpt="long.py:9000: oops")).values()
     assert "line_9000 =" in text
     assert len(text) < sources.BUDGET + 100
