@@ -185,7 +185,9 @@ def _lasting(new: Draft) -> dict[str, Raw]:
 def _name_for(db: Database, saved: Saved) -> str:
     """With no name given, the same folder and command are the same check."""
     check = saved.check()
-    words = re.findall(r"[^\W_]+", Redactor()(check.command).lower())
+    program, *arguments = Redactor()(check.command).lower().split()
+    telling = [program.rpartition("/")[2], *(each for each in arguments if not each.startswith("-"))]
+    words = re.findall(r"[^\W_]+", re.sub(r"\w+://", "", " ".join(telling)))
     folder = "-".join(re.findall(r"[^\W_]+", check.cwd.name.lower()))[:16]
     plain = (
         "-".join(filter(None, (folder, *words[:3])))[:30].strip("-").encode()[:90].decode(errors="ignore")

@@ -40,14 +40,13 @@ def maybe(value):
 @given(
     st.builds(lambda **options: replace(CHECK, **options), max_runs=st.integers(0, 3), ask=st.booleans()),
     st.builds(
-        Incident,
-        *map(st.just, (1, "c", NOW)),
+        lambda evidence, **fields: Incident(1, "c", NOW, evidence, **fields),
         st.sampled_from([failure(kind=kind) for kind in Kind]),
         runs=st.integers(0, 4),
         approved=st.booleans(),
     ),
     st.builds(
-        wake.Facts,
+        lambda **facts: wake.Facts(**facts),
         causes=st.sets(st.sampled_from(Cause), min_size=1),
         hold=maybe("held"),
         waiting=maybe(Proposal(1, "c", 1, PatchState.VERIFIED, False, "", None, (), (), None)),
@@ -94,7 +93,7 @@ def test_the_queue_goes_by_group_then_priority_then_age():
         item("new"),
         item("routine", opened=0, routine=True),
     ]
-    assert sorted(reversed(in_order), key=agent.place_in_queue) == in_order
+    assert sorted(in_order[::-1], key=agent.place_in_queue) == in_order
 
 
 @pytest.mark.parametrize("start", ["2027-03-13", "2027-11-06"])
