@@ -11,8 +11,13 @@ from gate.errors import GateError
 SECTIONS = {
     "Watch": {"new": "setup", "run": "foreground", "once": "foreground", "tick": "foreground"},
     "Set up": {"add": "add"},
-    "Look": {"status": "status", "why": "history", "history": "history", "logs": "history"},
-    "Review": dict.fromkeys(("diff", "apply", "reject", "undo", "approve"), "review"),
+    "Look": {
+        "board": "board",
+        "status": "status",
+        **dict.fromkeys(("why", "history", "logs"), "history"),
+        "stats": "stats",
+    },
+    "Review": {**dict.fromkeys(("diff", "apply", "reject", "undo", "approve"), "review"), "serve": "serve"},
     "Control": {
         **dict.fromkeys(("wake", "stop", "resume", "rm", "restart", "shutdown", "daemon"), "control"),
         "agent": "agent",
@@ -48,15 +53,30 @@ class Commands(click.Group):
                 formatter.write_dl([(f"{each.name:8}", each.get_short_help_str(200)) for each in commands])
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="trigger-gate", message="gate %(version)s")
-def gate() -> None:
+@click.pass_context
+def gate(context: click.Context) -> None:
     """Let the shell do the watching, and wake a coding agent only for a confirmed failure.
+
+    With no command, it opens the board on a terminal.
 
     \b
     Example:
       gate new 30m -- npm test
     """
+    if context.invoked_subcommand:
+        return
+    from gate.cli.board import board, can_open
+
+    if can_open():
+        context.invoke(board)
+    else:
+        click.echo(context.get_help())
 
 
 def main() -> None:

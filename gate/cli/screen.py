@@ -10,28 +10,9 @@ from typing import TextIO
 import click
 
 from gate.evidence.clean import plain
+from gate.report.colours import colour_of
 
 Cell = str | tuple[str, str]  # Text, and perhaps a colour.
-
-COLOURS = {
-    "green": ("healthy", "passed", "verified", "applied", "success", "on"),
-    "yellow": (
-        "flaky",
-        "remedied",
-        "blind",
-        "patch-waiting",
-        "suspect",
-        "stale",
-        "interrupted",
-        "outside hours",
-    ),
-    "cyan": ("repairing", "running"),
-    "red": ("failing", "failed", "needs-person", "overdue", "untrusted", "broken", "off"),
-}
-
-
-def colour_of(word: str) -> str:
-    return next((colour for colour, words in COLOURS.items() if word in words), "")
 
 
 def coloured(word: str) -> Cell:

@@ -6,21 +6,11 @@ import time
 import click
 
 from gate.checks import store
-from gate.checks.values import spoken
 from gate.cli import screen
 from gate.cli.ledger import all_names, json_option, name_argument, open_ledger, resolve
 from gate.ledger.database import Database
-from gate.ledger.records import Outcome
+from gate.report import glance
 from gate.report.status import Report, reports
-
-MARKS = {
-    Outcome.PASSED: "▁",
-    Outcome.FLAKY: "▄",
-    Outcome.REMEDIED: "▄",
-    Outcome.FAILING: "█",
-    Outcome.SKIPPED: "·",
-    Outcome.INTERRUPTED: "·",
-}
 
 
 @click.command()
@@ -53,55 +43,27 @@ def status(name: str | None, *, as_json: bool) -> None:
     sys.exit(code)
 
 
-def sparkline(outcomes: list[Outcome]) -> str:
-    return "".join(MARKS[each] for each in outcomes)
-
-
-def next_tick(report: Report, now: float) -> str:
-    standing = report.standing
-    if report.probing:
-        return "probing"
-    if standing.due is None:
-        return "manual" if standing.schedule and not standing.off else "-"
-    left = standing.due - now
-    return (
-        f"in {spoken(round(left))}" if left >= 1 else "now" if left > -2 else f"{spoken(round(-left))} late"
-    )
-
-
-def streak(report: Report) -> str:
-    count = report.standing.streak
-    return f"{abs(count)} {'ok' if count > 0 else 'bad'}" if count else "-"
-
-
 def _show(db: Database, found: list[Report], now: float, *, detail: bool) -> None:
     rows = (
         (
             each.name,
             screen.coloured(each.state),
-            streak(each),
-            f"{spoken(round(now - each.last.started))} ago" if each.last else "-",
-            next_tick(each, now),
-            sparkline(each.recent[-12:]),
+            glance.streak(each),
+            glance.last_tick(each, now),
+            glance.next_tick(each, now),
+            glance.sparkline(each.recent[-12:]),
         )
         for each in found
     )
-    titles, *lines = screen.table(("CHECK", "STATE", "STREAK", "LAST", "NEXT", "RECENT"), rows)
+    titles, *lines = screen.table(glance.TITLES, rows)
     click.echo(titles)
     for each, line in zip(found, lines, strict=True):
         click.echo(line)
-        if each.note:
-            screen.say(each.note, indent="  ")
-        if each.undelivered:
-            screen.say(
-                f"{len(each.undelivered)} notice(s) not delivered yet: {each.undelivered[-1].problem}",
-                indent="  ",
-            )
-    if queued := sorted(
-        (each.incident.agent or "", each.queue, each.name) for each in found if each.incident and each.queue
-    ):
+        for note in glance.notes(each):
+            screen.say(note, indent="  ")
+    if queued := glance.queue(found):
         click.echo()
-        rows_ = ((agent, str(place), name, group) for agent, (place, group), name in queued)
+        rows_ = ((agent, str(place), name, group) for agent, place, name, group in queued)
         click.echo("\n".join(screen.table(("QUEUE", "PLACE", "CHECK", "AS"), rows_)))
     if detail:
         standing = found[0].standing

@@ -82,7 +82,10 @@ class Report(NamedTuple):
 
 
 def reports(db: Database, now: float, name: str | None = None) -> list[Report]:
-    standings = [checks.get(db, name)] if name else checks.every(db)
+    return reports_on(db, now, [checks.get(db, name)] if name else checks.every(db))
+
+
+def reports_on(db: Database, now: float, standings: list[Standing]) -> list[Report]:
     open_incidents = incidents.all_open(db)
     repairing = {run.check for run in heartbeats.running(db) if not is_dead(db, run)}
     probing = set(ticks.unfinished(db)[0].values())

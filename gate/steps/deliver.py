@@ -7,7 +7,7 @@ from gate.checks.store import digest_of
 from gate.ledger import outbox
 from gate.ledger.database import Database
 from gate.ledger.records import Notice
-from gate.system import notify
+from gate.system import address, notify
 from gate.system.notify import Channel
 from gate.system.process import Interrupted
 from gate.watch import Watch
@@ -54,7 +54,7 @@ def deliver(db: Database, watch: Watch, unsent: list[outbox.Unsent]) -> list[Not
         for channel in channels(watch):
             if (mark := digest_of(repr(channel).encode())[:8]) in reached:
                 continue
-            if trouble := failed.get(channel) or send(watch, channel, item.notice):
+            if trouble := failed.get(channel) or send(watch, channel, _linked(watch, item.notice)):
                 problem = failed[channel] = trouble
             else:
                 reached.add(mark)
@@ -65,3 +65,12 @@ def deliver(db: Database, watch: Watch, unsent: list[outbox.Unsent]) -> list[Not
         if not item.attempts:
             fresh.append(item.notice)
     return fresh
+
+
+def _linked(watch: Watch, notice: Notice) -> Notice:
+    """The link holds no token: a chat's other members, and the robot that previews it, see only a sign-in."""
+    if not notice.incident or notice.topic == "recovered":
+        return notice
+    base = watch.env.get(address.VARIABLE) or address.live(watch.home)
+    link = base and address.page(base, notice.check)
+    return notice._replace(body=f"{notice.body}\nIn a browser: {link}") if link else notice

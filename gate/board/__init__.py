@@ -1,0 +1,1 @@
+"""The live board. Only `gate board` imports it, as Textual is slow to load."""

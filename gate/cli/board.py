@@ -1,0 +1,35 @@
+"""`gate board`."""
+
+import os
+import sys
+
+import click
+
+from gate.cli import screen
+from gate.cli.ledger import home_to_change
+from gate.cli.status import status
+
+
+def can_open() -> bool:
+    return screen.on_terminal() and sys.stdin.isatty() and os.environ.get("TERM") != "dumb"
+
+
+@click.command()
+@click.pass_context
+def board(context: click.Context) -> None:
+    """Every check, live, with keys to see why, read logs and review a patch.
+
+    In a pipe it prints what `gate status` does, and exits as that does.
+
+    \b
+    Example:
+      gate board
+    """
+    if not can_open():
+        context.invoke(status, as_json=False)
+        return
+    from gate.board.app import Board
+
+    app = Board(home_to_change())
+    app.run()
+    sys.exit(app.return_code)

@@ -1,0 +1,76 @@
+"""Fills the templates. Every value is cleaned and then escaped, so whatever a log or an agent wrote stays text."""
+
+import base64
+import hashlib
+import time
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+from starlette.responses import HTMLResponse, Response
+
+from gate import offer, review
+from gate.errors import GateError
+from gate.evidence.clean import plain
+from gate.ledger.database import Database
+from gate.report import diff, glance
+from gate.report.colours import colour_of
+from gate.report.status import reports
+from gate.report.why import explain
+
+
+class Views:
+    def __init__(self) -> None:
+        style = (files("gate.web") / "templates" / "style.css").read_text(encoding="utf-8")
+        digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+        self.policy = (
+            f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; form-action 'self'; "
+            "frame-ancestors 'none'; base-uri 'none'"
+        )
+        self._templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("gate.web"),
+            autoescape=True,
+            finalize=lambda value: value if isinstance(value, Markup) else plain(str(value)),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._templates.globals.update(
+            style=Markup(style), colour_of=colour_of, glance=glance, key_of=offer.key_of
+        )
+
+    def sign_in(self, *, refused: bool) -> Response:
+        return self._page("sign_in.html", 401, refused=refused)
+
+    def missing(self) -> Response:
+        return self._page("missing.html", 404)
+
+    def index(self, db: Database) -> Response:
+        now = time.time()
+        return self._page("index.html", 200, reports=sorted(reports(db, now), key=glance.urgency), now=now)
+
+    def check(
+        self, db: Database, name: str, proof: str, *, done: str = "", refusal: str = "", note: str = ""
+    ) -> Response:
+        now, offered = time.time(), offer.current(db, name)
+        try:
+            lines = diff.marked(review.content(db, offered.patch).diff) if offered.patch else []
+            why = explain(db, name)
+        except GateError as error:
+            return self._page("missing.html", 503, problem=str(error))
+        return self._page(
+            "check.html",
+            409 if refusal else 200,
+            report=reports(db, now, name)[0],
+            why=why,
+            offer=offered,
+            lines=lines,
+            now=now,
+            proof=proof,
+            done=done,
+            refusal=refusal,
+            note=note,
+        )
+
+    def _page(self, template: str, status: int, **values: object) -> Response:
+        return HTMLResponse(self._templates.get_template(template).render(values), status)
