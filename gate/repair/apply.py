@@ -102,7 +102,7 @@ def _change(patch: Patch, folder: Path, home: Home, refusals: dict[Standing, str
                 raise GateError(
                     "a file was saved just as the patch was applied. Nothing was changed. Try again."
                 )
-            files.write(top, result)
+            files.write(top, result, durable=True)
         except OSError as error:
             place = error.filename2 or error.filename or top
             raise GateError(f"cannot change {place}: {error.strerror}. Nothing was changed.") from None

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
@@ -35,7 +36,7 @@ class Bench:
         self.leash = job.leash  # In place, it also holds the checkout's lock.
         self.read_only, self.why_read_only = bool(why_read_only), job.redact(why_read_only)
         self.reproduced = reproduced
-        self.grant = rerun.offer(space, self._git_for_agent())
+        self.grant = rerun.offer(space)
         self.left_out: tuple[str, ...] = ()  # After `patch`: a sentence for each edit that it could not take.
 
         # The agent must not be sent to the original, so paths go from where it starts.
@@ -56,9 +57,6 @@ class Bench:
         """The agent's edits alone."""
         return None
 
-    def _git_for_agent(self) -> Mapping[str, str | None]:
-        return self._space.git.links
-
 
 class _Writable(Bench):
     def __init__(self, space: Workspace, snapshot: Snapshot, base: str | None) -> None:
@@ -73,14 +71,6 @@ class _Writable(Bench):
         left_out = [*edited_dependencies(self.root, self._started), *left_out]
         self.left_out = tuple(map(self._space.job.redact, left_out[:5]))
         return Patch.of(changes, self._base, self.left_out) if changes else None
-
-    def _git_for_agent(self) -> Mapping[str, str | None]:
-        links: dict[str, str | None] = dict.fromkeys(self._space.git.links)
-        if (top := str(self.root / ".git")) in links:
-            history.single_commit(self.scratch / "git/agent", self._snapshot)
-            links[top] = str(self.scratch / "git/agent")
-        history.point(links)
-        return links
 
 
 @contextmanager
@@ -99,8 +89,11 @@ def _for_repair(job: Job, stack: ExitStack) -> Bench:
     base = tree.head(job.check.cwd)
     space = stack.enter_context(workspace.copied(job) if job.check.workspace == "copy" else _locked(job))
     snapshot = Snapshot(space.root, space.sources, stack.enter_context(tempfile.TemporaryFile()))
-    why, reproduced = doubt(space, space.probe())
+    with ThreadPoolExecutor(1) as meanwhile:
+        links = meanwhile.submit(history.for_agent, space.git, space.root, snapshot)
+        why, reproduced = doubt(space, space.probe())
     if not why:
+        history.point(links.result())
         return _Writable(space, snapshot, base)
     if space.move:
         return Bench(space, why, reproduced=reproduced)

@@ -18,7 +18,7 @@ _MANIFESTS = ("go.mod", "go.work", "Cargo.toml", "package.json", "Makefile", "py
 def doubt(space: Workspace, look: Look) -> tuple[str, bool]:
     """Why the workspace will not do for a repair, if so, and whether it showed the failure."""
     reproduced = shows_the_failure(space, look)
-    if (leak := _way_back(space, look)) or reproduced:
+    if (leak := way_back(space, look)) or reproduced:
         return leak or "", reproduced
     where = "in a copy of the checkout" if space.move else "when confined"
     how = f"fails differently {where}: {look.evidence.reason}" if look.evidence else f"passes {where}."
@@ -41,7 +41,7 @@ def shows_the_failure(space: Workspace, look: Look) -> bool:
     )
 
 
-def _way_back(space: Workspace, look: Look) -> str | None:
+def way_back(space: Workspace, look: Look) -> str | None:
     """A sentence on what in a copy still leads to the original."""
     if not (move := space.move):
         return None

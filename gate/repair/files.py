@@ -60,19 +60,21 @@ def read(top: Path, path: str) -> Blob | None:
     return Blob(mode_of(mode), file.read_bytes()) if stat.S_ISREG(mode) else None
 
 
-def write(top: Path, files: Files) -> None:
-    """Raises OSError with every file as it was."""
+def write(top: Path, files: Files, *, durable: bool = False) -> None:
+    """Raises OSError with every file as it was. Being durable in a fresh copy would flush all of it."""
     old = {path: read(top, path) for path in files}
     changed = {path: blob for path, blob in files.items() if blob != old[path]}
     with _undisturbed():
         try:
-            _replace(top, changed)
+            _replace(top, changed, durable=durable)
         except OSError:
-            _replace(top, {path: old[path] for path in changed if read(top, path) != old[path]})
+            _replace(
+                top, {path: old[path] for path in changed if read(top, path) != old[path]}, durable=durable
+            )
             raise
 
 
-def _replace(top: Path, files: Files) -> None:
+def _replace(top: Path, files: Files, *, durable: bool) -> None:
     """Everything is written out before anything is replaced, so a full disk is met while all is intact."""
     drafts: dict[Path, Path] = {}
     gone = [top / path for path, blob in files.items() if blob is None]
@@ -82,7 +84,7 @@ def _replace(top: Path, files: Files) -> None:
                 file = top / path
                 folder = next(each for each in file.parents if each.is_dir() and each.resolve() == each)
                 drafts[file] = folder / f".gate-{os.urandom(6).hex()}.swp"
-                _draft(drafts[file], blob, replacing=file)
+                _draft(drafts[file], blob, replacing=file, durable=durable)
         # A renamed file is never in neither place, unless a file and a folder are trading names.
         folders = {folder for file in drafts for folder in file.parents}
         in_the_way = [file for file in gone if file in folders or not drafts.keys().isdisjoint(file.parents)]
@@ -100,15 +102,16 @@ def _replace(top: Path, files: Files) -> None:
             draft.unlink(missing_ok=True)
 
 
-def _draft(draft: Path, blob: Blob, *, replacing: Path) -> None:
+def _draft(draft: Path, blob: Blob, *, replacing: Path, durable: bool) -> None:
     if blob.mode == LINK:
         return os.symlink(blob.data, draft)
     old = replacing.lstat() if replacing.is_file() and not replacing.is_symlink() else None
     permissions = 0o600 if old else 0o777 if blob.mode == EXECUTABLE else 0o666
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as file:
         file.write(blob.data)
-        file.flush()
-        os.fsync(file.fileno())
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
     if not old:
         return None
     with suppress(PermissionError):

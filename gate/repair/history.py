@@ -64,6 +64,15 @@ def lend(move: Move, repositories: Iterable[Path], withheld: Collection[Path], s
     return loan
 
 
+def for_agent(loan: Loan, top: Path, content: Iterable[tuple[str, Blob]]) -> dict[str, str | None]:
+    """Where each `.git` should lead while the agent works. Nested repositories join the one commit."""
+    links: dict[str, str | None] = dict.fromkeys(loan.links)
+    if probes := loan.links.get(str(top / ".git")):
+        single_commit(folder := Path(probes).with_name("agent"), content)
+        links[str(top / ".git")] = str(folder)
+    return links
+
+
 def single_commit(folder: Path, content: Iterable[tuple[str, Blob]]) -> None:
     private = _repository(folder, "sha1")
     commit(private, "main", content)

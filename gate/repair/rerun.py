@@ -7,7 +7,6 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,7 +30,7 @@ _OPTIONS = ("name", "timeout", "expect", "min_value", "max_value", "excerpt_byte
 _JOURNAL_BYTES = 64 << 20
 
 
-def offer(space: "Workspace", agents_git: Mapping[str, str | None]) -> dict[str, str]:
+def offer(space: "Workspace") -> dict[str, str]:
     """Makes `gate probe` work in the workspace, and returns the variables that the agent needs."""
     check, passed, spec = space.check, space.secrets.passed, space.scratch / "probe.json"
     content = {
@@ -42,7 +41,7 @@ def offer(space: "Workspace", agents_git: Mapping[str, str | None]) -> dict[str,
         "cwd": str(check.cwd),
         "env": {name: value for name, value in space.env.items() if name not in passed},
         "passed": list(passed),
-        "git": {"probe": space.git.links, "agent": agents_git},
+        "git": space.git.links,
     }
     spec.write_text(json.dumps(content))
     (space.scratch / "bin").mkdir()
@@ -76,11 +75,12 @@ def rerun() -> Look:
     known = {f".env:{name}": value for name, value in secrets_in(check.cwd).items()}
     known |= {name: value for name, value in os.environ.items() if is_secret(name, value)}
     before = marks(root)
-    history.point(git["probe"])
+    agents_git = {link: os.readlink(link) if os.path.islink(link) else None for link in git}
+    history.point(git)
     try:
         return probe(check, cwd=check.cwd, env=env, redact=Redactor(known))
     finally:
-        history.point(git["agent"])
+        history.point(agents_git)
         with suppress(OSError), _journal(Path(named).parent).open("a") as journal:
             print(json.dumps(writes(before, marks(root))), file=journal)
 

@@ -103,6 +103,8 @@ class Private:
 
     def __call__(self, *args: str, stdin: bytes | IO[bytes] = b"", work_tree: Path | None = None) -> bytes:
         env = {"GIT_DIR": str(self.folder), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        # Otherwise glibc hands zlib's buffers back after each object, which doubles the time of a snapshot.
+        env["MALLOC_TRIM_THRESHOLD_"] = "8000000"
         if work_tree:
             env["GIT_WORK_TREE"] = str(work_tree)
         config = {"core.compression": "0", "core.fsync": "none", "core.quotePath": "false"}

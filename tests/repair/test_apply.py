@@ -92,11 +92,11 @@ def test_a_disk_that_fails_halfway_changes_nothing(rig, patch, monkeypatch, call
 
     write_for_real = files.write
 
-    def write_in_checkout(top, content):
+    def write_in_checkout(top, content, **how):
         with monkeypatch.context() as during:
             if top == rig.folder:
                 during.setattr(owner, call, fails_once)
-            write_for_real(top, content)
+            write_for_real(top, content, **how)
 
     monkeypatch.setattr(files, "write", write_in_checkout)
     refused(rig, apply, patch, "No space left")
