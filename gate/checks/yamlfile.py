@@ -1,19 +1,23 @@
 """YAML as people save it. Scalars stay text: `safe_load` would make 12:30 a number and let a repeated key win."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import yaml
 
-from gate.checks.fields import BadOption, build
+from gate.checks.fields import BadOption, build, read
 from gate.checks.values import Raw
 from gate.errors import GateError
+from gate.evidence.clean import plain
 
 T = TypeVar("T")
+Pairs = dict[str, tuple[yaml.Node, yaml.Node]]  # By plain spelling: each key's own node, and its value's.
 
 DEEPEST = 10
-MOST_VALUES = 20_000  # Counted with aliases expanded.
+MOST_VALUES = 50_000  # Counted with aliases expanded.
 NULL, MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
 
@@ -23,16 +27,34 @@ class Entry(NamedTuple):
     path: Path
     line: int
     raw: dict[str, Raw]
-    lines: dict[str, int]
+    nodes: Pairs
 
     def build(self, record: type[T], implied: Mapping[str, Raw]) -> T:
+        """Its error names every bad key, a line each."""
         try:
             return build(record, {**implied, **self.raw})
         except BadOption as error:
-            raise self.blame(error) from None
+            raise GateError("\n".join(self._faults(record)) or str(self.blame(error))) from None
 
     def blame(self, error: BadOption) -> GateError:
-        return GateError(f"{self.path}, line {self.lines.get(error.key, self.line)}: {error}")
+        line = _line(self.nodes[error.key][0]) if error.key in self.nodes else self.line
+        return GateError(f"{self.path}, line {line}: {error}")
+
+    def _faults(self, record: type) -> Iterator[str]:
+        for key, raw in self.raw.items():
+            if error := _error(record, key, raw):
+                yield f"{self.path}, line {_line(self._culprit(record, error))}: {error}"
+
+    def _culprit(self, record: type, error: BadOption) -> yaml.Node:
+        """The key, or else the item of its list, or the key within that."""
+        (place, value), raw = self.nodes[error.key], self.raw[error.key]
+        if isinstance(raw, list) and str(_error(record, error.key, [])) != str(error):
+            for node, item in zip(value.value, raw, strict=True):
+                if str(_error(record, error.key, [item])) == str(error):
+                    place = value = node
+                    break
+        inner = (key for key, _ in value.value) if isinstance(value, yaml.MappingNode) else ()
+        return next((key for key in inner if error.problem.startswith(f"{_spelling(key)}: ")), place)
 
 
 class Document:
@@ -40,71 +62,103 @@ class Document:
         self.path, self.values = path, 0
         try:
             self._screen(content)
-            self.roots = [node for node in yaml.compose_all(content, yaml.SafeLoader) if node.tag != NULL]
+            self.roots = [node for node in yaml.compose_all(content, yaml.CSafeLoader) if node.tag != NULL]
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            hint = (
-                "Indent with spaces, not tabs."
-                if "\\t" in str(error.problem)
-                else "Put quotes round a value that holds : # * or {."
-            )
+            hint = "Put quotes round a value that holds : # * [ or {, and line up the keys."
+            with suppress(IndexError):
+                if re.match(rb" *\t", content.splitlines()[line - 1]):
+                    hint = "Indent with spaces, not tabs."
             raise GateError(f"{path}, line {line}: this is not valid YAML: {error.problem}. {hint}") from None
-        except yaml.YAMLError:
+        except (yaml.YAMLError, UnicodeError):
             raise GateError(f"{path} is not plain text in UTF-8. Save it again as UTF-8.") from None
 
-    def pairs(self, node: yaml.Node) -> dict[str, tuple[yaml.Node, yaml.Node]]:
-        """Each key in its plain spelling, with its own node and its value's."""
+    def pairs(self, node: yaml.Node, depth: int = 0) -> Pairs:
         if not isinstance(node, yaml.MappingNode):
             raise self.error(node, "expected `key: value` lines here, with a space after each colon.")
-        self._count(node)
-        merged: dict[str, tuple[yaml.Node, yaml.Node]] = {}
-        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        merged: Pairs = {}
+        own: Pairs = {}
         for key, value in node.value:
+            self._count(key, depth)
             if key.tag == MERGE:
-                if value.start_mark.index <= key.start_mark.index < value.end_mark.index:
-                    raise self.error(key, "this mapping merges itself.")
-                merged |= self.pairs(value)
-                continue
-            if not isinstance(key, yaml.ScalarNode):
+                for each in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    self._count(each, depth)
+                    merged = self.pairs(each, depth + 1) | merged
+            elif not isinstance(key, yaml.ScalarNode):
                 raise self.error(key, "a key must be a plain word.")
-            plain = "_".join(key.value.lower().replace("-", " ").split())
-            if plain in own:
-                first = own[plain][0].start_mark.line + 1
-                raise self.error(key, f"{plain} is already set on line {first}. Keep one, or give it a list.")
-            own[plain] = key, value
+            elif (spelling := _spelling(key)) in own:
+                first = _line(own[spelling][0])
+                raise self.error(
+                    key, f"{spelling} is already set on line {first}. Keep one, or give it a list."
+                )
+            else:
+                own[spelling] = key, value
         return merged | own
 
     def entry(self, node: yaml.Node) -> Entry:
         pairs = self.pairs(node)
-        lines = {plain: key.start_mark.line + 1 for plain, (key, _) in pairs.items()}
-        return Entry(self.path, node.start_mark.line + 1, self._mapping(node, 0), lines)
+        return Entry(self.path, _line(node), self._mapping(pairs, 0), pairs)
 
     def error(self, node: yaml.Node, problem: str) -> GateError:
-        return GateError(f"{self.path}, line {node.start_mark.line + 1}: {problem}")
+        return GateError(f"{self.path}, line {_line(node)}: {problem}")
 
-    def _mapping(self, node: yaml.Node, depth: int) -> dict[str, Raw]:
-        return {plain: self._raw(value, depth + 1) for plain, (_, value) in self.pairs(node).items()}
+    def _mapping(self, pairs: Pairs, depth: int) -> dict[str, Raw]:
+        return {key: self._raw(value, depth + 1) for key, (_, value) in pairs.items()}
 
     def _raw(self, node: yaml.Node, depth: int) -> Raw:
-        self._count(node)
-        if depth > DEEPEST:
-            raise self.error(node, f"values nest more than {DEEPEST} deep.")
-        if isinstance(node, yaml.SequenceNode):
-            return [self._raw(each, depth + 1) for each in node.value]
-        return self._mapping(node, depth) if isinstance(node, yaml.MappingNode) else str(node.value)
+        self._count(node, depth)
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(self.pairs(node, depth), depth)
+        if not isinstance(node, yaml.SequenceNode):
+            return self._text(node)
+        items = [self._raw(each, depth + 1) for each in node.value]
+        if node.flow_style and len(items) == 1 and re.match(r"-[a-zA-Z] |\$\S+ (-\w\w|!?=) ", str(items[0])):
+            raise self.error(node, "YAML reads [ ] as a list, not as the shell's test. Put quotes round it.")
+        return items
 
-    def _count(self, node: yaml.Node) -> None:
+    def _text(self, node: yaml.Node) -> str:
+        text: str = node.value
+        self.values += len(text) // 100  # An alias must not multiply a long text for nothing.
+        if node.tag == NULL and text:
+            raise self.error(
+                node, f"YAML reads {text} as no value. Leave the key out, or put quotes round it."
+            )
+        # What is trusted must be what its reader saw.
+        if plain(text) != text:
+            hidden = next((each for each in text if plain(each) != each), "\r")
+            raise self.error(node, f"the value holds U+{ord(hidden):04X}, which cannot be seen. Remove it.")
+        return text
+
+    def _count(self, node: yaml.Node, depth: int) -> None:
         self.values += 1
         if self.values > MOST_VALUES:
             raise self.error(node, f"the file holds more than {MOST_VALUES:,} values. Split it.")
+        if depth > DEEPEST:
+            raise self.error(node, f"values nest more than {DEEPEST} deep.")
 
     def _screen(self, content: bytes) -> None:
         """Before composing, which recurses. A tag is refused too: `probe: ! grep x` would silently lose its `!`."""
         depth = 0
-        for event in yaml.parse(content, yaml.SafeLoader):
+        for event in yaml.parse(content, yaml.CSafeLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             place = f"{self.path}, line {event.start_mark and event.start_mark.line + 1}"
             if depth > DEEPEST:
                 raise GateError(f"{place}: values nest more than {DEEPEST} deep.")
             if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
                 raise GateError(f"{place}: YAML reads a leading ! as a tag. Put quotes round the value.")
+
+
+def _spelling(key: yaml.Node) -> str:
+    return "_".join(str(key.value).lower().replace("-", " ").split())
+
+
+def _line(node: yaml.Node) -> int:
+    return node.start_mark.line + 1
+
+
+def _error(record: type, key: str, raw: Raw) -> BadOption | None:
+    try:
+        read(record, key, raw)
+    except BadOption as error:
+        return error
+    return None

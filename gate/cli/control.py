@@ -108,11 +108,12 @@ def shutdown(*, as_json: bool) -> None:
 
 
 @click.command(hidden=True)
-def daemon() -> None:
+@click.option("--from-login", metavar="NAME", multiple=True, help="Take this variable from the login shell.")
+def daemon(from_login: tuple[str, ...]) -> None:
     """Be the daemon, in the foreground, for a service manager.
 
     \b
     Example:
       gate daemon
     """
-    client.become_daemon(home_to_change())
+    client.become_daemon(home_to_change(), from_login)

@@ -9,8 +9,18 @@ from gate.errors import GateError
 
 # Each command's module is imported only when it is called, which keeps start-up short.
 SECTIONS = {
-    "Watch": {"new": "setup", "run": "foreground", "once": "foreground", "tick": "foreground"},
-    "Set up": {"add": "add"},
+    "Watch": {
+        "new": "setup",
+        "run": "foreground",
+        "once": "foreground",
+        "tick": "foreground",
+        "precheck": "precheck",
+    },
+    "Set up": {
+        "add": "add",
+        "import": "importing",
+        **{name: name for name in ("doctor", "service", "completion")},
+    },
     "Look": {
         "board": "board",
         "status": "status",

@@ -73,25 +73,38 @@ def new(
     announce(db, [draft.watch], as_json=as_json, single=True)
 
 
-def launch(db: Database, drafts: Sequence[enrol.Draft], *, switch_on: bool, daemon: bool = True) -> None:
-    """Saves the checks and hands them to the daemon. Without `switch_on`, one that was stopped stays so."""
+def launch(
+    db: Database,
+    drafts: Sequence[enrol.Draft],
+    *,
+    switch_on: bool,
+    daemon: bool = True,
+    firsts: Mapping[str, float] | None = None,
+) -> None:
+    """Saves the checks and hands them to the daemon. Without `switch_on`, one that was stopped stays so.
+
+    `firsts` gives the time of a check's first tick, where that is not now.
+    """
     if daemon:
         client.start(db.home)
     client.set_secrets(db.home, {each.watch.name: each.watch.secrets for each in drafts})
     with db.transaction():
         settled = {each.watch.name for each in drafts if not switch_on and enrol.is_unchanged(db, each)}
-        for each in drafts:
+        for each in sorted(drafts, key=lambda each: each.watch.name):  # Hosts lock their rows in one order.
             enrol.save(db, each)
         now = time.time()
         for place, each in enumerate(drafts):
             check = each.watch.check
-            if check.name in settled:
+            joining = enrol.joins(db, each)
+            on_schedule = joining and checks.get(db, check.name).schedule == str(check.every)
+            if check.name in settled or (on_schedule and not switch_on):
                 continue
-            if switch_on:
+            if switch_on and not joining:
                 checks.switch_on(db, check.name, now, check.for_)
             interval = check.every.seconds if check.every else None
             first = now + place * min(SPACING, (interval or 0) / len(drafts))
-            enrol.start(db, check, first)
+            if not on_schedule:
+                enrol.start(db, check, (firsts or {}).get(check.name, first))
             if check.now and checks.is_on(db, check.name):
                 wakeups.add(db, check.name, Cause.NOW, first)
     client.nudge(db.home)

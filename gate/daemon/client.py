@@ -9,8 +9,9 @@ import os
 import select
 import signal
 import sys
+import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NoReturn
@@ -58,8 +59,11 @@ def start(home: Home, offers: Secrets | None = None) -> None:
         _write(home, first[sent:])
 
 
-def become_daemon(home: Home) -> NoReturn:
+def become_daemon(home: Home, from_login: Collection[str] = ()) -> NoReturn:
     """For a service manager. If a daemon is running, this one stands by to take over."""
+    os.environ.update(environment.recover(from_login, os.environ) if from_login else {})
+    if lost := [name for name in from_login if name not in os.environ]:  # It would open another ledger.
+        raise GateError(f"your login shell does not set {' and '.join(lost)}. Export each from its profile.")
     with wait_for_lock(folder(home) / "lock") as lock:
         _note(home, "pid", str(os.getpid()))
         argv, inbox = _prepare(home, lock)
@@ -131,6 +135,15 @@ def note_scheduler(home: Home) -> None:
     _note(home, "scheduler", str(os.getpid()))
 
 
+def note_pass(home: Home) -> None:
+    _note(home, "pass", str(time.time()))
+
+
+def last_pass(home: Home) -> float:
+    """When `gate tick` last ran, or 0."""
+    return float(_noted(home, "pass") or 0)
+
+
 def _lines(verb: str, secrets: Secrets) -> str:
     return "".join(f"{json.dumps([verb, name, values])}\n" for name, values in secrets.items())
 
@@ -192,7 +205,8 @@ def _detach(home: Home, argv: list[str], env: dict[str, str], keep: tuple[int, .
             pass_fds=keep,
             start_new_session=True,
         )
-    child.returncode = 0  # It is never waited for.
+    # Under the board or the server, which live on, it would otherwise stay a zombie.
+    threading.Thread(target=child.wait, daemon=True).start()
     return child.pid
 
 

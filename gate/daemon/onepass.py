@@ -5,6 +5,7 @@ from functools import partial
 
 from gate import enrol
 from gate.checks import store
+from gate.daemon import client
 from gate.daemon.scheduler import Scheduler
 from gate.ledger import checks, ticks
 from gate.ledger.database import Database
@@ -19,6 +20,7 @@ EARLIEST, EARLY_SHARE = 2.0, 0.05
 def one_pass(db: Database) -> tuple[list[Tick], list[str]]:
     """The ticks that it made, and what kept it from others."""
     scheduler, now = Scheduler(db, {}), time.time()
+    client.note_pass(db.home)
     enrol.adopt_strays(db)
     scheduler.tidy(now)
     made: list[Tick] = []

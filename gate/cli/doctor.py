@@ -1,0 +1,57 @@
+"""`gate doctor`."""
+
+import sys
+from collections.abc import Iterator
+
+import click
+
+from gate.checks import store
+from gate.cli import screen
+from gate.cli.ledger import all_names, json_option, name_argument, open_ledger, resolve
+from gate.ledger.database import LedgerError
+from gate.report.doctor import Doctor, Finding
+from gate.report.rehearsal import GOOD, NOTE, PROBLEM
+
+MARKS = {GOOD: "ok", NOTE: "note", PROBLEM: "PROBLEM"}
+
+
+@click.command()
+@name_argument()
+@json_option
+def doctor(name: str | None, *, as_json: bool) -> None:
+    """Try the set-up, with no paid call.
+
+    For one check or for all, it asks the agent for its version and login, runs the probe in the checkout
+    and in a copy, and sends a test notice. It records no tick. Exits 1 if it finds a problem.
+
+    \b
+    Example:
+      gate doctor tests
+    """
+    found: list[Finding] = []
+    for each in _examine(name):
+        if not as_json:
+            if not found or each.check != found[-1].check:
+                screen.heading(f"Check {each.check}" if each.check else "This machine")
+            screen.labelled([(f"{MARKS[each.ok]:8} {each.topic:7}", each.message)])
+        found.append(each)
+    problems = sum(each.ok is PROBLEM for each in found)
+    if as_json:
+        screen.emit([each._asdict() for each in found])
+    else:
+        screen.say(f"{problems or 'No'} problem{'s' * (problems != 1)} found.")
+    sys.exit(bool(problems))
+
+
+def _examine(name: str | None) -> Iterator[Finding]:
+    try:
+        # It runs commands with their secrets and sends notices, which is not for an agent to ask.
+        db = open_ledger(to_change=True)
+        known, saved = all_names(db), store.names(db.home)
+        chosen = [name if name in saved else resolve(db, name)] if name else None
+        examiner = Doctor(db)
+        yield from examiner.machine()
+        for each in chosen or sorted({*saved, *([] if db.shared else known)}):
+            yield from examiner.check(each)
+    except LedgerError as error:
+        yield Finding("ledger", PROBLEM, str(error))
