@@ -1,18 +1,17 @@
-import os
 import random
 import subprocess
-import sys
 
 import pytest
 
 from tests.redaction import cases
+from tests.support.cli import GATE
 
-COMMAND = [sys.executable, "-m", "gate", "redact"]
+COMMAND = [GATE, "redact"]
 
 
 @pytest.fixture
-def place(tmp_path):
-    return {"cwd": tmp_path, "env": {"PATH": os.environ["PATH"], "GATE_HOME": str(tmp_path / "home")}}
+def place(gate):
+    return {"cwd": gate.project, "env": gate.env}
 
 
 def redact(data, place):

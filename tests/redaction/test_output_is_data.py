@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from gate.evidence.clean import plain
 from gate.evidence.fence import inline, quote
 
-quick = settings(derandomize=True, deadline=None, max_examples=300, database=None)
+quick = settings(max_examples=300)
 TRICKS = [*"\x1b\x9b\x9d\x90\x07\r\n\x00\u202e\u200b\ud800[]m`@!{ ", "```", "http", "s", "://", "x"]
 hostile = st.lists(st.sampled_from(TRICKS) | st.characters(), max_size=40).map("".join)
 

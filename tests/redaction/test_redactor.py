@@ -16,7 +16,7 @@ from gate.evidence.clean import plain
 from gate.evidence.redact import PLACEHOLDER, Redactor, stream
 from tests.redaction import cases
 
-quick = settings(derandomize=True, deadline=None, max_examples=200, database=None)
+quick = settings(max_examples=200)
 TEXTS = [case.text for name in ("secrets", "innocent") for case in cases.generate(name, 0)]
 
 
@@ -144,12 +144,11 @@ def test_one_secret_keeps_one_placeholder_across_calls_and_forms():
 
 
 def test_a_value_that_is_nearly_a_known_one_does_not_read_as_equal_to_it():
-    value = draw("{l:24}")
+    value = draw("{l:23}") + "f"
 
-    left, right = Redactor({"KEY": value})(f"{value} != {value[:-1]}").split(" != ")
+    output = Redactor({"KEY": value})(f"{value} != {value[:-1]}\nLeft has a field")
 
-    assert re.fullmatch(PLACEHOLDER, right)
-    assert left != right
+    assert output == "[redacted:secret-1] != [redacted:secret-2]\nLeft has a field"
 
 
 def test_a_new_secret_does_not_take_a_placeholder_that_is_already_in_the_text():

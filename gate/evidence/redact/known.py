@@ -7,11 +7,13 @@ from functools import cached_property
 from itertools import compress, count
 
 from gate.evidence.redact import looks
-from gate.evidence.redact.text import Span, Text
+from gate.evidence.redact.text import Span, Text, regex
 
 # Any run of this many characters of a secret gives it away.
 _WINDOW = 8
 _SHORTEST = 4
+_BREAK = r" ?[|│\\=]?\n"
+_WIDEST_GUTTER = 48
 # What a development stack ships with. Masking these would hide ordinary words and no secret.
 _DEFAULTS = (
     "admin changeme default dummy example guest mysql password postgres redis root secret test testing user"
@@ -119,20 +121,28 @@ def _wrapped(text: Text, secret: str) -> Iterator[Span]:
     if not _WINDOW <= len(secret) <= 512:
         return
     for start in _places(raw, secret[:half]):
-        end = start + _shared(secret, raw[start : start + len(secret)])
-        rest, newline = secret[end - start :], raw.find("\n", end, end + 4)
-        if rest and newline >= 0 and (found := raw.find(rest, newline, newline + 48 + len(rest))) >= 0:
-            yield from (Span(start, end, "secret", secret), Span(found, found + len(rest), "secret", secret))
+        size = _shared(secret, raw[start : start + len(secret)])
+        yield from _across_break(raw, secret, start, size)
     for middle in _places(raw, secret[half:]):
         end = middle + len(secret) - half
-        start = end - _shared(secret[::-1], raw[max(0, end - len(secret)) : end][::-1])
-        rest, newline = secret[: len(secret) - (end - start)], raw.rfind("\n", max(0, start - 48), start)
-        if (
-            rest
-            and newline >= 0
-            and (found := raw.rfind(rest, max(0, newline - 4 - len(rest)), newline)) >= 0
-        ):
-            yield from (Span(found, found + len(rest), "secret", secret), Span(start, end, "secret", secret))
+        size = len(secret) - _shared(secret[::-1], raw[max(0, end - len(secret)) : end][::-1])
+        newline = raw.rfind("\n", max(0, middle - half - _WIDEST_GUTTER), middle)
+        start = raw.rfind(secret[:size], max(0, newline - size - 3), max(0, newline))
+        if start >= 0:
+            yield from _across_break(raw, secret, start, size)
+
+
+def _across_break(raw: str, secret: str, start: int, size: int) -> Iterator[Span]:
+    """Both parts, if the first `size` characters stand at `start` and the rest opens the next line."""
+    end, rest = start + size, secret[size:]
+    if not (size and rest and (found := regex(_BREAK).match(raw, end))):
+        return
+    opening = raw.find(rest, found.end(), found.end() + _WIDEST_GUTTER + len(rest))
+    closing = opening + len(rest)
+    is_chance = raw[opening - 1].isalnum() or (len(rest) < _SHORTEST and raw[closing : closing + 1].isalnum())
+    if opening >= 0 and not is_chance:
+        yield Span(start, end, "secret", secret)
+        yield Span(opening, closing, "secret", secret)
 
 
 def _shared(one: str, other: str) -> int:

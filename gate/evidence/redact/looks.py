@@ -52,8 +52,8 @@ def is_random(value: str) -> bool:
     if sum(map(len, words)) - len(words) < 7:
         return False
     share = _natural_share(words)
-    if _RANDOM_BELOW <= share < _NATURAL_ABOVE:
-        # In between, go by how often digits and capitals interrupt the letters.
+    if _RANDOM_BELOW <= share < _NATURAL_ABOVE and len(regex("[A-Z][a-z]{3}").findall(value[:96])) < 3:
+        # In between, and unless it is plainly camel case, go by how often digits and capitals interrupt.
         breaks = regex(r"[a-z](?:\d++(?=[a-z])|[A-Z](?=[A-Z\d]))").findall(" ".join(words))
         return len(breaks) >= (1 if value.isalnum() and value.islower() else 3)
     return share < _RANDOM_BELOW

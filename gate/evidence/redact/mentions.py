@@ -58,7 +58,8 @@ def _fits(name: Name, word: str, *, quoted: bool) -> bool:
     if name.label == _PASSWORD and quoted:
         # ("password", "email") lists fields, where PASSWORD 'x' and setPassword("x") give one.
         is_field_name = looks.is_identifier(word) and not regex("[a-z]{12,}").fullmatch(word)
-        return not is_field_name or name.word.isupper() or name.word.startswith("set")
+        is_sentence = " " in word and not word.islower()
+        return not (is_field_name or is_sentence) or name.word.isupper() or name.word.startswith("set")
     if regex(_FIELD).match(word):
         return name.word.lower().startswith("cred") and looks.is_made_up(word.partition(":")[2])
     if name.label == _PASSWORD:

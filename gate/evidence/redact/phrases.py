@@ -35,6 +35,9 @@ _PHRASES: tuple[tuple[str, str, Kind], ...] = (
     (":5432:", r"[\w*-]++:[\w*-]++:(?P<value>\S++)", "password"),
     ("code=", r"(?<=[?&]code=)(?P<value>[\w%./~=-]{16,}+)", "token"),
     ("appid=", r"(?<=[?&]appid=)(?P<value>[0-9a-f]{32})", "token"),
+    # HTTP libraries report a request's path without its host.
+    ("/services/t", r"\w{6,12}/b\w{6,12}/(?P<value>\w{16,}+)", "token"),
+    ("/api/webhooks/", r"\d++/(?P<value>[\w-]{16,}+)", "token"),
     # Password hashes can be cracked at leisure, unlike the hashes of files.
     ("$2", r"[abxy]\$\d\d\$(?P<value>[\w./]{20,}+)", "password"),
     ("$argon2", r"\w{1,2}(?:\$v=\d++)?\$[\w=,]++\$(?P<value>[\w+/$]{20,}+)", "password"),

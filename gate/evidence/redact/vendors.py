@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from gate.evidence.redact.text import Span, Text, regex
 
 # A token may have dotted parts, and a test runner may have cut out its middle.
-_MORE = r"(?:(?:\.\.\.|\.(?=[\w-]{6}|\d\d\.))[\w-]++)*+"
-_WORD = rf"[\w-]{{4,}}+{_MORE}(?:=++\w*+)?"
-_BASE64 = rf"[\w+/-]{{16,}}+{_MORE}=*+"
+_MORE = r"(?:(?:\.\.\.|\.(?=[\w=-]{6}|\d\d\.)|=++)[\w-]++)*+=*+"
+_WORD = rf"[\w-]{{2,}}+{_MORE}"
+_BASE64 = rf"[\w+/-]{{16,}}+{_MORE}"
 # For a prefix that could also start an identifier: a long run with a digit or an inner capital.
 _MIXED = (
     r"(?=[\w-]{0,40}?(?:[0-9][A-Za-z]{1,9}[0-9]|[a-z][A-Z]{2}|[A-Z][a-z][A-Z]))"
@@ -19,13 +19,13 @@ _HEX = rf"[0-9a-fA-F]{{32,}}+(?![g-zG-Z])[\w-]*+{_MORE}"
 _PREFIXES = {
     _WORD: """
         ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gldt- glrt- glptt- glcbt- glft- glffct- glimt- gloas-
-        glsoat- glagent- GR1348941 xoxb- xoxp- xoxa- xoxr- xoxs- xoxo- xoxe- xoxe. xoxc- xapp-1- sk_live_
-        sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_ sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or-v1- AIzaSy
+        glsoat- glagent- GR1348941 xoxb- xoxp- xoxa- xoxr- xoxs- xoxo- xoxe- xoxe. xoxc- xapp-1- xapp-2- sk_live_
+        sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_ sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or-v1- AIza
         GOCSPX- ya29. pypi-AgE dckr_pat_ dckr_oat_ dop_v1_ doo_v1_ dor_v1_ shpat_ shpca_ shppa_ shpss_ sq0atp-
         sq0csp- lin_api_ lin_oauth_ pscale_tkn_ pscale_pw_ pscale_oauth_ dp.pt. dp.st. dp.sa. dp.ct. PMAK-
         HRKU- NRAK- NRII- glsa_ sntryu_ xkeysib- xsmtpsib- tskey- sb_secret_ lsv2_pt_ lsv2_sk_ CFPAT- CCIPAT_
         dt0c01. duffel_live_ duffel_test_ shippo_live_ shippo_test_ FLWSECK fio-u- sha256~ AGE-SECRET-KEY-1
-        ATATT3 ATCTT3 nvapi- CLOJARS_ s-s4t2 SWMTKN-1- sbp_v0_ PMAT- akab- dnkey-
+        ATATT3 ATCTT3 nvapi- CLOJARS_ s-s4t2 SWMTKN-1- sbp_v0_ PMAT- akab- dnkey- sm_pat_ sm_aat_ sm_sat_
     """,
     _BASE64: """
         whsec_ eyJrIjoi cmVmdGtu TlRMTVNT glc_eyJ sntrys_ ops_eyJ fm1a_ fm1r_ fm2_
@@ -33,7 +33,7 @@ _PREFIXES = {
     """,
     _MIXED: """
         sk- sk_ npm_ hf_ api_org_ gsk_ xai- pplx- r8_ ntn_ secret_ pnu_ rdme_ hvs. hvb. hvr. fo1_ figd_ nfp_
-        phx_ ico- p8e- tk-us- AIza AKCp LTAI ATBB EZAK EZTK EAAA EAAB EAAC EAAG EAAM
+        phx_ ico- p8e- tk-us- AKCp LTAI ATBB EZAK EZTK EAAA EAAB EAAC EAAG EAAM
     """,
     _HEX: "SK dapi key- pul- sbp_ sgp_ sqp_ squ_ sqa_ bkua_ rubygems_",
     r"[A-Z0-9]{16}(?![^\W_])": "AKIA ASIA ABIA ACCA",
@@ -47,6 +47,8 @@ _PREFIXES = {
     r"(?=[^\W_]{0,20}(?:\d[A-Za-z]|[A-Z][a-z][A-Z]))(?=[^\W_]{0,20}[A-Z])[^\W_]{24}(?![\w(.])": "s.",
     r"[a-z]{7,10}\$\w{16}\$[0-9a-f]{32}": "access_token$",
     r"A*+[B-Za-z0-9][\w%]{60,}+": "A" * 19,
+    r"[A-Z0-9]{17}(?![^\W_])": "A3T",
+    r"[A-Za-z]{34}(?!\w)": "hf_ api_org_",
     # A JSON Web Token. Without a dot it is only JSON in base64.
     r"[\w-]{5,1024}+(?:\.{1,3}[\w-]{8,}+=*+){1,4}+": "eyJ",
 }
