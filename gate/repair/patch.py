@@ -14,6 +14,7 @@ from typing import Self
 from gate.errors import GateError
 from gate.repair import files
 from gate.repair.files import Blob, Change, Files, identity
+from gate.repair.sweep import brief
 from gate.system.git import GitFailed, Private
 
 
@@ -99,7 +100,6 @@ def commit(repository: Private, branch: str, content: Iterable[tuple[str, Blob]]
 
 @contextmanager
 def _workshop() -> Iterator[tuple[Private, Path]]:
-    with tempfile.TemporaryDirectory(prefix="gate-patch-") as name:
-        folder = Path(name).resolve()
+    with brief() as folder:
         (folder / "files").mkdir()
         yield Private(folder / "git"), folder / "files"

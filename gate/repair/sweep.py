@@ -3,6 +3,7 @@
 They lie outside gate's home, which the agent may not see. The home keeps a note of each, locked by its run.
 """
 
+import fcntl
 import os
 import shutil
 import tempfile
@@ -14,7 +15,7 @@ from gate.errors import GateError
 from gate.system.home import Home
 from gate.system.locks import try_lock
 
-PREFIX = "gate-copy-"
+PREFIX, BRIEF = "gate-copy-", "gate-patch-"
 
 
 @contextmanager
@@ -32,12 +33,34 @@ def temporary(home: Home, *, outside: Sequence[Path] = ()) -> Iterator[Path]:
             _discard(folder, note)
 
 
+@contextmanager
+def brief() -> Iterator[Path]:
+    """For work that belongs to no home. The folder is its own lock."""
+    with tempfile.TemporaryDirectory(prefix=BRIEF) as name, try_lock(Path(name)):
+        yield Path(name).resolve()
+
+
 def sweep(home: Home) -> None:
     """Removes the folders of runs that died."""
+    # An empty one may be too new to have been locked.
+    for folder in {each.parent for each in Path(tempfile.gettempdir()).glob(f"{BRIEF}*/*")}:
+        with suppress(OSError):
+            if folder.lstat().st_uid == os.getuid():
+                _discard_if_free(folder)
     for note in (home.state / "copies").glob(f"{PREFIX}*"):
         with try_lock(note) as held, suppress(FileNotFoundError):
             if held is not None:
                 _discard(Path(os.fsdecode(note.read_bytes())), note)
+
+
+def _discard_if_free(folder: Path) -> None:
+    """Raises OSError if it is in use, or has just gone."""
+    opened = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(opened, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        shutil.rmtree(folder)
+    finally:
+        os.close(opened)
 
 
 def _place(taken: Sequence[Path]) -> Path:

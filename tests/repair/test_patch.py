@@ -9,7 +9,7 @@ import pytest
 from gate.errors import GateError
 from gate.repair.apply import apply, undo
 from gate.repair.attempt import Patch, State, prepare, verify
-from gate.repair.sweep import sweep
+from gate.repair.sweep import brief, sweep
 from tests.repair.rig import CALC, CHECK, FIX, picture, write
 
 
@@ -118,7 +118,7 @@ def test_a_patch_is_verified_again_on_a_base_that_has_moved(rig):
 
 def test_what_the_probe_writes_is_not_in_the_patch(rig):
     rig.project({**CALC, "runs": "", ".gitignore": "*.log\n"})
-    command = f"date >> runs; touch calc.py; {CHECK} && echo done > report.xml"
+    command = "date >> runs; touch calc.py; python -B check.py && echo done > report.xml"
     assert rig.patch(
         rig.job(command), f"gate probe || :; {FIX}; gate probe; date >> runs; date > my.log"
     ).files == ("calc.py",)
@@ -202,3 +202,21 @@ def test_a_sweep_removes_the_copy_of_a_run_that_was_killed(rig):
     assert os.path.isdir(folder)
     sweep(rig.home)
     assert not os.path.exists(folder)
+
+
+def test_a_sweep_removes_the_files_that_a_killed_run_was_patching_and_spares_a_live_one(rig):
+    dies = """if True:
+        import os
+        from gate.repair.sweep import brief
+        with brief() as folder:
+            (folder / "files").mkdir()
+            print(folder, flush=True)
+            os.kill(os.getpid(), 9)
+    """
+    with brief() as live:
+        (live / "files").mkdir()
+        dead = subprocess.run([sys.executable, "-c", dies], capture_output=True, text=True).stdout.strip()
+        assert dead
+        sweep(rig.home)
+        assert not os.path.exists(dead)
+        assert (live / "files").exists()
