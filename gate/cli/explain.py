@@ -75,7 +75,7 @@ def explain(
         text = redact(_read(file))
         if exit_code == 0 and not timed_out:
             excerpt = excerpt_of(text, max_bytes)
-            fields = {**_PASS, "failures": [], "excerpt": excerpt, "refused": False}
+            fields: dict[str, object] = {**_PASS, "failures": [], "excerpt": excerpt, "refused": False}
             summary = "passed: the probe exited with 0"
         else:
             evidence = examine(

@@ -67,10 +67,11 @@ class Log:
     @cached_property
     def complaints(self) -> frozenset[int]:
         """The lines that speak of trouble, whether or not a rule knows its kind."""
-        complains = cache(sign("complaint").search)
-        spoken = (Role.STATEMENT, Role.LOGGED)
+        complains, is_flagged = cache(sign("complaint").search), sign("flagged").search
         return frozenset(
-            i for i, line in enumerate(self.lines) if line.role in spoken and complains(line.like)
+            index
+            for index, line in enumerate(self.lines)
+            if line.role in (Role.STATEMENT, Role.LOGGED) and (complains(line.like) or is_flagged(line.text))
         )
 
     def _cause_at(self, index: int) -> Cause | None:

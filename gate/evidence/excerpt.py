@@ -9,7 +9,7 @@ from gate.evidence.causes import Log
 from gate.evidence.lines import Role, clip
 from gate.evidence.worth import worth_of_lines
 
-_LINE_BYTES = 400  # A longer line is shortened, unless the log has so few lines that there is room.
+_LINE_BYTES = 700  # A longer line is shortened, unless the log has so few lines that there is room.
 _REPEATS = 5  # Of lines that differ only in their numbers and report no failure, this many are shown.
 
 

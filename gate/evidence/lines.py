@@ -39,7 +39,8 @@ class Line:
 
 
 def read(text: str) -> list[Line]:
-    parsed = list(_thinned(_parsed(text.rstrip()), text.count("\n") + 1))
+    text = text.rstrip()
+    parsed = list(_thinned(_parsed(text), text.count("\n") + 1))
     roles = _roles([like for _, _, like in parsed])
     return [Line(*forms, role) for forms, role in zip(parsed, roles, strict=True)]
 
@@ -76,16 +77,16 @@ def _thinned(lines: Iterator[_Forms], total: int) -> Iterator[_Forms]:
         yield from lines
         return
     seen: Counter[str] = Counter()
+    held: list[_Forms] = []
     dropped = 0
     for index, line in enumerate(lines):
         seen[line[2]] += 1
-        # The first of a run stays, so that a blank line still ends what it ended.
-        if seen[line[2]] > _MANY_COPIES and index < total - _MANY_COPIES and (dropped or line[2]):
+        if seen[line[2]] > _MANY_COPIES and index < total - _MANY_COPIES:
             dropped += 1
+            held = [line]
             continue
-        if dropped:
-            yield f"[... {dropped:,} repeated lines cut]", "", ""
-        dropped = 0
+        yield from held if dropped < 2 else [(f"[... {dropped:,} repeated lines cut]", "", "")]
+        held, dropped = [], 0
         yield line
 
 

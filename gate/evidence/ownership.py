@@ -59,12 +59,10 @@ class Ownership:
     @cached_property
     def _own_names(self) -> set[str]:
         paths = [path for folder in _SOURCE_FOLDERS for path in self._glob(f"{folder}/*")]
-        # A `docker` folder or a `redis.conf` does not make the library of that name the project's own.
-        return {
-            path.stem.lower()
-            for path in paths
-            if path.stem.lower() not in known_packages() and (path.suffix in (".py", ".rb", ".h", ".pm", ""))
-        }
+        names = {path.stem.lower() for path in paths if path.suffix in (".py", ".rb", ".h", ".pm", "")}
+        inits = [path for folder in _SOURCE_FOLDERS for path in self._glob(f"{folder}/*/__init__.py")]
+        # A folder called `docker` makes the library of that name the project's own only if it is a package.
+        return (names - known_packages()) | {path.parent.name.lower() for path in inits}
 
     @cached_property
     def _declared(self) -> set[str]:

@@ -74,9 +74,9 @@ def _tables(name: str) -> dict[str, Any]:
 
 
 def _pattern(name: str, table: dict[str, Any]) -> Pattern:
-    fields = table | {
-        key: re.compile(table[key]) for key in table.keys() & {"above", "below", "until", "sparing"}
-    }
+    fields = dict(table)
+    for key in table.keys() & {"above", "below", "until", "sparing"}:
+        fields[key] = re.compile(table[key])
     fields["match"] = tuple(map(re.compile, table["match"]))
     fields["unless"] = tuple(table.get("unless", ()))
     fields["usually"] = Kind(table.get("usually", Kind.UNKNOWN))

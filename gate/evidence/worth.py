@@ -13,9 +13,12 @@ from gate.evidence.causes import Log
 from gate.evidence.lines import Line, Role
 from gate.evidence.rulebook import Pattern, sign
 
-_FAILURE, _CERTAIN_CAUSE, _CAUSE, _FATAL_WARNING, _VERDICT, _COMPLAINT = 30, 9, 7, 5, 4, 2.5
+_FAILURE = 30  # The title of a failure, and its message.
+_PLACE = 20  # The first of the project's frames in a report.
+_LISTED = 15  # A title with no report under it, as in a summary.
+_CERTAIN_CAUSE, _CAUSE, _FATAL_WARNING, _VERDICT, _COMPLAINT = 9, 7, 5, 4, 2.5
 _ENDING, _CLEAN_UP, _ANY_LINE = 9, 1.5, 0.3
-_DECISIVE_REPORT = 5  # One whole report is of more use than the titles of many.
+_DECISIVE_REPORT = 5  # One whole report comes before the titles and messages of the others.
 
 # The share of warmth that passes to the next line: after an error, before one, and before the end of a step.
 _AFTER, _BEFORE, _LEAD_UP = 0.94, 0.85, 0.96
@@ -35,15 +38,17 @@ class _Rated:
     index: int
     line: Line
     novelty: float
-    heat: float
-    ending: float
+    heat: float = 0
+    glow: float = 0  # What it gives to its neighbours.
+    ending: float = 0  # What it gives, as the end of a failed step, to the lines before it.
+    starts_report: bool = False
 
 
 def worth_of_lines(log: Log, decisive: int | None) -> dict[int, float]:
     """By index, for all but the blank lines. `decisive` is the line that decided the failure's kind."""
     rated = list(_rate(log, decisive))
-    after = _spread(((each.heat, each) for each in rated), _AFTER)
-    before = _spread(((each.heat * 0.6, each) for each in reversed(rated)), _BEFORE)[::-1]
+    after = _spread(((each.glow, each) for each in rated), _AFTER)
+    before = _spread(((each.glow * 0.75, each) for each in reversed(rated)), _BEFORE)[::-1]
     lead_up = _spread(((each.ending, each) for each in reversed(rated)), _LEAD_UP)[::-1]
     worth: dict[int, float] = {}
     depth = 0
@@ -60,43 +65,63 @@ def worth_of_lines(log: Log, decisive: int | None) -> dict[int, float]:
 
 def _rate(log: Log, decisive: int | None) -> Iterator[_Rated]:
     decisive_report = -1 if decisive is None else log.reports[decisive]
-    place_in_turn = _turns(log)
+    turns = _turns(log)
     is_ending = cache(sign("ending").search)
     has_ended = False
     for (index, novelty), heat in zip(_novelty(log), _own_heat(log), strict=True):
         line, report = log.lines[index], log.reports[index]
-        weight = novelty * (1 + _NEAR_THE_END / (_NEAR_THE_END + len(log.lines) - index)) / 2
+        weight = novelty * (1 + _nearness(log, index)) / 2
         weight *= _DECISIVE_REPORT if report == decisive_report >= 0 else 1
-        if index == len(log.lines) - 1 and index not in log.failures:
-            yield _Rated(index, line, novelty, heat, _CLEAN_UP if has_ended else _ENDING)
-        elif line.role is Role.STATEMENT and index not in log.failures and is_ending(line.like):
+        if index == len(log.lines) - 1 and report != index:
+            yield _Rated(index, line, novelty, heat, heat, _CLEAN_UP if has_ended else _ENDING)
+        elif line.role is Role.STATEMENT and report != index and is_ending(line.like):
             has_ended = True
-            yield _Rated(index, line, novelty, 0, _ENDING * weight)
+            yield _Rated(index, line, novelty, ending=_ENDING * weight)
         else:
-            weight *= 0.4 + 0.6 / (1 + 0.3 * place_in_turn.get(report, 0))
-            yield _Rated(index, line, novelty, heat * weight * (0.5 if line.role is Role.LOGGED else 1), 0)
+            turn = turns.get(report, 0)
+            heat *= weight * (0.5 if line.role is Role.LOGGED else 1) * (0.6 + 0.4 / (1 + 0.3 * turn))
+            glow = heat * (0.25 + 0.55 / (1 + 0.5 * turn))
+            yield _Rated(index, line, novelty, heat, glow, starts_report=report == index)
 
 
 def _own_heat(log: Log) -> Iterator[float]:
     is_verdict = cache(sign("verdict").search)
     warnings_are_fatal = any(sign("fatal-warnings").search(line.body) for line in log.lines[-300:])
+    message_of = _first_of_each_report(log, (i for i in log.causes if log.lines[i].role is not Role.LOGGED))
+    places = (index for index, line in enumerate(log.lines) if line.role is Role.PLACE)
+    place_of = _first_of_each_report(log, places)
     for index, line in enumerate(log.lines):
         if line.role is Role.BLANK:
             continue
         if index in log.failures:
+            yield _FAILURE if index in message_of or not message_of else _LISTED
+        elif index == message_of.get(log.reports[index]):
             yield _FAILURE
+        elif index == place_of.get(log.reports[index]):
+            yield _PLACE
         elif index in log.causes:
             yield _CERTAIN_CAUSE if log.causes[index].certain else _CAUSE
+        elif index in log.complaints and (is_verdict(line.like) or sign("flagged").search(line.text)):
+            yield _VERDICT
         elif index in log.complaints:
-            yield _VERDICT if is_verdict(line.like) else _COMPLAINT
+            yield _COMPLAINT * (0.3 + 0.7 * _nearness(log, index))
         elif warnings_are_fatal and line.role is Role.CHATTER and "warning" in line.like.lower():
             yield _FATAL_WARNING
         else:
             yield 0
 
 
+def _first_of_each_report(log: Log, indexes: Iterable[int]) -> dict[int, int]:
+    return {log.reports[index]: index for index in sorted(indexes, reverse=True) if log.reports[index] >= 0}
+
+
+def _nearness(log: Log, index: int) -> float:
+    """To the end of the log, from 0 to 1."""
+    return _NEAR_THE_END / (_NEAR_THE_END + len(log.lines) - index)
+
+
 def _turns(log: Log) -> dict[int, int]:
-    """For each failure, how many came before it in the same form. Later ones are often the same fault again."""
+    """For each failure, how many came before it in the same form. Later ones are often the same fault."""
     counts: Counter[Pattern] = Counter()
     turns = {}
     for index, failure in log.failures.items():
@@ -123,6 +148,7 @@ def _novelty(log: Log) -> Iterator[tuple[int, float]]:
 
 def _spread(sources: Iterable[tuple[float, _Rated]], share: float) -> list[float]:
     warmth = [0.0]
-    for heat, each in sources:
-        warmth.append(max(heat, warmth[-1] * _PASSES_ON.get(each.line.role, share)))
+    for glow, each in sources:
+        passed_on = warmth[-1] * _PASSES_ON.get(each.line.role, share)
+        warmth.append(glow if each.starts_report and glow else max(glow, passed_on))
     return warmth[1:]

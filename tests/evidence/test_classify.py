@@ -1,0 +1,206 @@
+"""The logs here are written by hand, in the wording of tools that the corpus lacks."""
+
+import os
+
+import pytest
+
+from gate.errors import GateError
+from gate.evidence.examine import examine
+from gate.evidence.record import Kind, Rule
+
+SUREFIRE = """\
+[INFO] Running shop.CartTest
+[ERROR] Tests run: 2, Failures: 0, Errors: 1, Skipped: 0, Time elapsed: 0.1 s <<< FAILURE! -- in shop.CartTest
+[ERROR] shop.CartTest.loads -- Time elapsed: 0.02 s <<< ERROR!
+{}
+\tat shop.CartTest.loads(CartTest.java:12)
+{}
+[INFO] Results:
+[ERROR] Tests run: 2, Failures: 0, Errors: 1, Skipped: 0
+[ERROR] Failed to execute goal org.apache.maven.plugins:maven-surefire-plugin:3.2.5:test (default-test)
+"""
+XUNIT = """\
+  Failed Shop.CartTests.Loads [12 ms]
+  Error Message:
+   {}
+  Stack Trace:
+     at Shop.CartTests.Loads() in /src/CartTests.cs:line 14
+Failed!  - Failed:     1, Passed:     3, Skipped:     0, Total:     4, Duration: 40 ms
+"""
+PLAYWRIGHT = "  1) [chromium] \u203a e2e/cart.spec.ts:3:5 \u203a pays ─────\n\n    {}\n\n  1 failed\n"
+EXUNIT = "  1) test loads (CartTest)\n     test/cart_test.exs:5\n     {}\n\n3 tests, 1 failure\n"
+REFUSED = "java.net.ConnectException: Connection refused"
+
+
+def read(text, command="./check", exit_code=1, **more):
+    return examine(text, command=command, exit_code=exit_code, **more)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SUREFIRE.format(
+            "org.opentest4j.AssertionFailedError: expected: <Connection refused> but was: <ok>", ""
+        ),
+        SUREFIRE.format(
+            "java.lang.IllegalStateException: no cart", "Caused by: java.io.IOException: bad magic"
+        ),
+        XUNIT.format("Assert.Equal() Failure: Values differ"),
+        PLAYWRIGHT.format("Error: expect(locator).toHaveText(expected) failed"),
+        EXUNIT.format("Assertion with == failed"),
+        "#9 2.41 src/a.ts(3,1): error TS2304: Cannot find name 'ECONNREFUSED'.\n#9 ERROR: exit code: 2",
+        "web:test: AssertionError: expected 1 to equal 2\nweb:test: ERROR: command finished with error",
+        "a.py:3:1: F821 undefined name 'MemoryError'",
+        "e: file:///app/Cart.kt:4:9 Unresolved reference: totl",
+        "Cart.swift:9: error: -[CartTests testTotal] : XCTAssertEqual failed: (1) is not equal to (2)",
+        "FAILED t.py::test_a[No space left on device] - assert 1 == 2",
+        "npm error code ERESOLVE\nnpm error ERESOLVE unable to resolve dependency tree",
+        "E   KeyError: 'MAX_ITEMS'",
+        "warning: redis: Connection refused, using the local cache\nZeroDivisionError: division by zero",
+    ],
+)
+def test_a_fault_in_the_code_is_a_defect(text):
+    assert read(text).kind is Kind.DEFECT
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        (
+            SUREFIRE.format("java.lang.IllegalStateException: no cart", f"Caused by: {REFUSED}"),
+            "connection-refused",
+        ),
+        (
+            SUREFIRE.format(f"org.opentest4j.AssertionFailedError: Unexpected exception: {REFUSED}", ""),
+            "connection-refused",
+        ),
+        (XUNIT.format("Npgsql.NpgsqlException : Failed to connect to 127.0.0.1:5432"), "unreachable"),
+        (PLAYWRIGHT.format("Error: browserType.launch: Executable doesn't exist at /c/chrome"), "toolchain"),
+        (
+            EXUNIT.format("** (DBConnection.ConnectionError) tcp connect (db:5432): connection refused"),
+            "connection-refused",
+        ),
+        (
+            "Err:1 http://deb.example bookworm\n  Temporary failure resolving 'deb.example'\nE: Failed to fetch",
+            "dns",
+        ),
+        ("E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 4", "locked"),
+        ("│ Error: Failed to query provider packages\n│ dial tcp: lookup r.example: no such host\n╵", "dns"),
+        ("ERROR: failed to solve: toomanyrequests: You have reached your pull rate limit", "upstream-error"),
+        ("dependency failed to start: container app-db-1 is unhealthy", "unreachable"),
+        (
+            "  Problem 1\n    - Root composer.json requires PHP extension ext-intl * but it is missing",
+            "toolchain",
+        ),
+        ("a.c:9:1: fatal error: error writing to /tmp/cc.s: No space left on device", "disk-full"),
+        ("c++: fatal error: Killed signal terminated program cc1plus", "killed"),
+        ("WARN db: connection refused, retrying\ngiving up after 5 attempts", "connection-refused"),
+        (
+            "2026-01-05 10:00:00 ERROR db: connection refused\n2026-01-05 10:00:00 ERROR exiting",
+            "connection-refused",
+        ),
+        ("zsh: command not found: pnpm", "missing-program"),
+    ],
+)
+def test_a_fault_of_the_machine_is_environment(text, rule):
+    evidence = read(text)
+    assert (evidence.kind, evidence.rule) == (Kind.ENVIRONMENT, rule)
+    assert evidence.line
+    assert evidence.line in text
+
+
+@pytest.mark.parametrize(
+    ("command", "exit_code", "text", "refused"),
+    [
+        ("curl -sf localhost:3000", 7, "", True),
+        ("curl -fsS localhost:3000", 22, "curl: (22) The requested URL returned error: 500", False),
+        ("curl --fail-with-body localhost/health", 22, '{"db": "connection refused"}', False),
+        ("pg_isready", 2, "/run/postgresql:5432 - no response", True),
+        ("pg_isready", 1, "/run/postgresql:5432 - rejecting connections", False),
+        ("systemctl is-active nginx", 3, "failed", False),
+        ("kubectl rollout status deploy/web", 1, "error: deployment exceeded its progress deadline", False),
+        (
+            "curl https://shop.example",
+            60,
+            "curl: (60) SSL certificate problem: certificate has expired",
+            False,
+        ),
+        ("./bin/healthcheck", 1, "AssertionError: queue is stuck", False),
+        ("./watch", 2, "HTTP CRITICAL - 502 from upstream", False),
+    ],
+)
+def test_a_failed_health_probe_is_a_service_failure(command, exit_code, text, refused):
+    evidence = read(text, command, exit_code)
+    assert (evidence.kind, evidence.refused) == (Kind.SERVICE, refused)
+
+
+@pytest.mark.parametrize(
+    ("command", "text"),
+    [
+        ("exit 1", ""),
+        ("test -f ok", ""),
+        ("test -f healthy", ""),
+        ("grep -q ready state", ""),
+        ("echo boom; exit 1", "boom\n"),
+        ("sh /srv/health/check.sh", "error: something is off\n"),
+        ("cat state", "cat: state: No such file or directory\n"),
+        ("diff -u a b", "--- a\n+++ b\n@@ -1 +1 @@\n-Connection refused\n+No space left on device\n"),
+    ],
+)
+def test_a_probe_that_gives_no_cause_is_unknown(command, text):
+    assert read(text, command).kind is Kind.UNKNOWN
+
+
+def test_a_test_suite_that_names_health_is_no_health_probe():
+    text = "FAILED tests/test_health.py::test_up - assert 1 == 2"
+    assert read(text, "pytest tests/test_health.py").kind is Kind.DEFECT
+    assert read(text, "make healthcheck").kind is Kind.DEFECT
+
+
+def test_a_hang_is_unknown_unless_its_last_words_blame_the_machine():
+    early = "error: Connection refused\n" + "working\n" * 5
+    assert read(early, exit_code=137, timed_out=True).kind is Kind.UNKNOWN
+    assert read("", exit_code=143, timed_out=True).failures == ("timed out",)
+    waiting = "db: connection refused, retrying\n" * 9
+    assert read(waiting, exit_code=137, timed_out=True).kind is Kind.ENVIRONMENT
+
+
+@pytest.mark.parametrize(
+    ("exit_code", "kind"),
+    [(127, Kind.ENVIRONMENT), (137, Kind.ENVIRONMENT), (139, Kind.DEFECT), (124, Kind.UNKNOWN)],
+)
+def test_the_exit_status_decides_when_the_output_is_silent(exit_code, kind):
+    assert read("", exit_code=exit_code).kind is kind
+
+
+def test_a_checks_own_rule_comes_before_all_others():
+    evidence = read("AssertionError: VPN is down\n", rules=[Rule(Kind.ENVIRONMENT, "VPN is down$")])
+    assert (evidence.kind, evidence.line) == (Kind.ENVIRONMENT, "AssertionError: VPN is down")
+    assert "VPN is down$" in evidence.rule
+
+
+def test_a_rule_that_is_no_regular_expression_is_refused():
+    with pytest.raises(GateError, match="not a regular expression"):
+        read("x", rules=[Rule(Kind.DEFECT, "(")])
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("ModuleNotFoundError: No module named 'holidays'", Kind.ENVIRONMENT),
+        ("ModuleNotFoundError: No module named 'rota.shifts'", Kind.DEFECT),
+        ("ModuleNotFoundError: No module named 'never_declared'", Kind.DEFECT),
+        ("ModuleNotFoundError: No module named 'docker'", Kind.ENVIRONMENT),
+        ("ModuleNotFoundError: No module named 'build.steps'", Kind.DEFECT),
+        ("Error: Cannot find module '@acme/ui/button'", Kind.ENVIRONMENT),
+        ("Error: Cannot find module 'left-pda'", Kind.DEFECT),
+    ],
+)
+def test_the_project_tells_its_own_modules_from_its_dependencies(tmp_path, text, kind):
+    for folder in ("src/rota", "docker", "build"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "build/__init__.py").touch()
+    (tmp_path / "requirements.txt").write_text("Holidays==0.50\r\n", encoding="utf-16")
+    (tmp_path / "package.json").write_text('{"dependencies": {"@acme/ui": "1", "left-pad": "1"}}')
+    os.mkfifo(tmp_path / "setup.cfg")
+    assert read(text, project=tmp_path).kind is kind

@@ -1,0 +1,78 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gate.evidence.examine import examine
+from gate.evidence.excerpt import excerpt_of
+from tests.evidence.corpus import cases
+
+ASSERTION = "AssertionError: total is 350, not 600"
+
+
+def noise(count, text="INFO imported row {} with errors=0"):
+    return "".join(text.format(number) + "\n" for number in range(count))
+
+
+def test_a_short_log_is_kept_whole():
+    text = "ok 1\n\n  at x (node_modules/a.js:1:1)\nsame\nsame\n"
+    assert excerpt_of(text) == text
+
+
+@pytest.mark.parametrize("lines", [3000, 40_000])
+def test_an_assertion_is_found_in_the_middle_and_each_cut_is_marked(lines):
+    excerpt = excerpt_of(f"{noise(lines)}{ASSERTION}\n{noise(lines)}")
+    before, after = excerpt.split(ASSERTION)
+    assert "[... " in before
+    assert "[... " in after
+
+
+def test_repeats_are_folded_even_where_there_is_room():
+    excerpt = excerpt_of(f"{ASSERTION}\n" + "ERROR retry failed\n" * 1000)
+    assert excerpt.count("retry failed") <= 6
+    assert "more like this]" in excerpt
+
+
+def test_the_projects_frame_is_kept_from_a_deep_library_stack():
+    frames = noise(150, "    at step{0} (/app/node_modules/lib/step{0}.js:1:1)")
+    assert "src/cart.js:7" in excerpt_of(
+        f"TypeError: boom\n{frames}    at total (/app/src/cart.js:7:3)\n{frames}"
+    )
+
+
+def test_an_assertion_is_found_inside_one_huge_line():
+    assert ASSERTION in excerpt_of(f"{'é' * 300_000} {ASSERTION} {'é' * 300_000}")
+
+
+def test_the_one_odd_line_of_an_unknown_tool_is_kept():
+    rows = noise(900, "row {} matches")
+    assert "totals are off by one" in excerpt_of(f"{rows}totals are off by one\n{rows}")
+
+
+def test_text_with_no_sign_of_failure_keeps_its_end():
+    assert excerpt_of(noise(5000, "step {}") + "the last word").endswith("the last word")
+
+
+real_lines = st.deferred(
+    lambda: st.sampled_from([line for case in cases()[::9] for line in case["log"].split("\n")])
+)
+junk = st.lists(
+    real_lines | st.text(max_size=40) | st.text("a1 :.", max_size=3).map(lambda x: x * 400), max_size=40
+)
+
+
+@settings(max_examples=300)
+@given(junk, st.integers(0, 1500), st.text(max_size=20), st.integers(-15, 255), st.booleans())
+def test_any_output_gives_evidence_within_its_limit(lines, max_bytes, command, exit_code, timed_out):
+    text = "\n".join(lines)
+    evidence = examine(text, command=command, exit_code=exit_code, timed_out=timed_out, max_bytes=max_bytes)
+    assert len(evidence.excerpt.encode()) <= max_bytes
+    assert evidence.failures
+    assert all(evidence.failures)
+    assert list(evidence.failures) == sorted(set(evidence.failures))
+
+
+@pytest.mark.parametrize("unit", ["a", "1.", " ", "'", "/a", "_ ", "got ", "\n", "1) a\n", "● a\n", "E x\n"])
+def test_a_megabyte_of_one_pattern_is_read_to_its_end(unit):
+    """Quadratic time in any rule would make this run for hours."""
+    text = f"{unit * (1_000_000 // len(unit))}\n{ASSERTION}\n"
+    assert ASSERTION in examine(text, command=unit * 5000, exit_code=1).excerpt
