@@ -16,7 +16,7 @@ from gate.checks.store import Saved
 from gate.checks.values import Raw
 from gate.errors import GateError
 from gate.evidence.redact import Redactor
-from gate.ledger import checks
+from gate.ledger import checks, outbox
 from gate.ledger.database import Database
 from gate.system import environment
 from gate.system.locks import wait_for_lock
@@ -53,7 +53,8 @@ def draft(
     saved = Saved({"name": "unnamed", **options}, env, sorted(secrets), None, source, digest)
     name = saved.check().name if "name" in options else _name_for(db, saved)
     saved = saved._replace(options={**options, "name": name})
-    return Draft(Watch(db.home, saved, secrets), store.find(db.home, name))
+    existing = None if checks.was_removed(db, name) else store.find(db.home, name)
+    return Draft(Watch(db.home, saved, secrets), existing)
 
 
 def anchored(options: Mapping[str, Raw], base: Path) -> dict[str, Raw]:
@@ -122,6 +123,14 @@ def is_unchanged(db: Database, new: Draft) -> bool:
     return bool(standing and standing.schedule and new.existing and new.existing.options == _lasting(new))
 
 
+def joins(db: Database, new: Draft) -> bool:
+    """Whether another host, or an earlier pod, has put the check on a schedule that this home knows nothing of."""
+    if not db.shared or (new.existing and new.existing.check().every):
+        return False
+    standing = checks.find(db, new.watch.name)
+    return bool(standing and standing.schedule)
+
+
 def pin_agent(new: Draft) -> None:
     """Settles what `auto` stands for."""
     watch, check = new.watch, new.watch.check
@@ -142,7 +151,8 @@ def save(db: Database, new: Draft) -> bool:
         return False
     with db.transaction():
         register(db, watch, known_before=new.existing is not None)
-        checks.set_lifetime(db, check.name, check.for_)
+        if check.every or not joins(db, new):
+            checks.set_lifetime(db, check.name, check.for_)
         store.save(db.home, watch.saved)
     return True
 
@@ -155,6 +165,7 @@ def register(db: Database, watch: Watch, *, known_before: bool) -> None:
         checks.register(
             db, check.name, watch.saved.identity, str(check.cwd), watch.redact(check.command), time.time()
         )
+        outbox.note_channels(db, check.name, chosen=bool(check.notify or check.notify_cmd))
         if lost:
             checks.hold(db, check.name, LOST_LEDGER)
 
@@ -162,11 +173,16 @@ def register(db: Database, watch: Watch, *, known_before: bool) -> None:
 def adopt_strays(db: Database) -> None:
     """Enters the saved checks that the ledger lacks, as after it was replaced, so that none goes unwatched."""
     for name in set(store.names(db.home)) - set(checks.names(db)):
-        with suppress(GateError), db.transaction():  # `status` names a damaged file.
+        if checks.was_removed(db, name):
+            store.path_of(db.home, name).unlink(missing_ok=True)
+            continue
+        with suppress(GateError):  # `status` names a damaged file.
             watch = Watch(db.home, store.load(db.home, name), os.environ)
-            register(db, watch, known_before=True)
-            checks.set_lifetime(db, name, watch.check.for_)
-            start(db, watch.check, time.time())
+            with db.transaction():
+                register(db, watch, known_before=True)
+                if not checks.get(db, name).schedule:  # Or another host has just done this.
+                    checks.set_lifetime(db, name, watch.check.for_)
+                    start(db, watch.check, time.time())
 
 
 def start(db: Database, check: Check, now: float) -> None:
@@ -199,7 +215,10 @@ def _name_for(db: Database, saved: Saved) -> str:
             return name
     if known := checks.named_for(db, saved.identity):
         return known[0]
-    taken = store.find(db.home, plain) or (not db.shared and checks.find(db, plain))
+    # On a shared ledger, the same command in another host's checkout is the same check.
+    holder = checks.find(db, plain)
+    joined = db.shared and holder and holder.command == Redactor()(check.command)
+    taken = store.find(db.home, plain) or (holder and not joined)
     return marked if taken else plain
 
 

@@ -52,7 +52,7 @@ def _why_not_start(db: Database, agent: str) -> Decision | None:
     if not (profile := load_profiles(db.home).get(agent)):
         return Decision(Asleep.MISCONFIGURED, f"Agent {agent} is no longer in agents.yaml.")
     busy_with = next((run.check for run in recovery.live_runs(db, now) if run.agent == agent), None)
-    spent = budget.spent(db, agent, profile.day(now))
+    spent = budget.spent(db, agent, budget.day(db, profile, now))
     return policy.why_not_start(
         profile, spent, now, stopped=budget.is_stopped(db, agent), busy_with=busy_with
     )
@@ -66,14 +66,11 @@ def _work_on(db: Database, watch: Watch, incident: Incident, lock: int) -> Heart
     _let_burst_pass(db, tick)
     now = time.time()
     terms = policy.terms(agent.profile, now, reports_cost=agent.choice.reports_cost)
-    with db.transaction():
-        if not (
-            beat := heartbeats.claim(db, incident, tick, terms, watch.check.max_runs, lease_seconds(), now)
-        ):
-            return None
-        wakeups.absorb(db, watch.name, now)
+    terms, asked = terms._replace(day=budget.day(db, agent.profile, now)), time.monotonic()
+    if not (beat := heartbeats.claim(db, incident, tick, terms, watch.check.max_runs, lease_seconds(), now)):
+        return None
     try:
-        with renewing(db, beat, lock) as leash:
+        with renewing(db, beat, lock, asked) as leash:
             result = attempt(db, watch, agent, incident, beat, leash)
     except Interrupted as why:
         result = Result(Status.FAILED, str(why))
@@ -109,6 +106,7 @@ def _agent_if_current(db: Database, watch: Watch, incident: Incident, tick: Tick
     ):
         return agent
     with db.transaction():
+        checks.lock(db, watch.name)
         incidents.put_to_sleep(db, incident.id, Asleep.EDITING if moved else None)
         wakeups.add(db, watch.name, Cause.TIMER, now)
     return None

@@ -38,13 +38,14 @@ def content(db: Database, proposal: Proposal) -> Patch:
 
 def apply(db: Database, proposal: Proposal, branch: str | None = None) -> str:
     name, patch = proposal.check, content(db, proposal)
-    if proposal.in_tree:
+    elsewhere = patches.applied_elsewhere(db, proposal.incident) == proposal
+    if proposal.in_tree and not elsewhere:
         raise GateError(f"patch {proposal.id} is in the checkout already. `gate undo {name}` takes it back.")
-    if proposal.state not in (*WAITING, PatchState.STALE):
+    if proposal.state not in (*WAITING, PatchState.STALE) and not elsewhere:
         raise GateError(
             f"patch {proposal.id} is {proposal.state}, and no other is waiting. {proposal.reason}"
         )
-    folder = _folder(db, name)
+    folder = _folder(db, name, patch)
     if branch:
         commit = checkout.apply_to_branch(
             patch, folder, branch, f"Repair {name}\n\n{proposal.summary or ''}".strip()
@@ -58,7 +59,8 @@ def apply(db: Database, proposal: Proposal, branch: str | None = None) -> str:
             f"It is on the branch {branch}. {proposal.reason}",
         )
         return f"Patch {proposal.id} is commit {commit[:10]} on the new branch {branch}. Your checkout is as it was."
-    proposal = _verified_for_today(db, proposal, patch, folder)
+    if not elsewhere:
+        proposal = _verified_for_today(db, proposal, patch, folder)
     checkout.apply(patch, folder, db.home)
     with db.transaction():
         checks.lock(db, name)
@@ -95,7 +97,8 @@ def reject(db: Database, proposal: Proposal, why: str | None) -> str:
 def undo(db: Database, name: str) -> str:
     if not (proposal := next((each for each in patches.of_check(db, name) if each.in_tree), None)):
         raise GateError(f"no patch of {name} is in the checkout, so there is nothing to undo.")
-    checkout.undo(content(db, proposal), _folder(db, name), db.home)
+    patch = content(db, proposal)
+    checkout.undo(patch, _folder(db, name, patch), db.home)
     with db.transaction():
         checks.hold(
             db, name, f"You undid patch {proposal.id}."
@@ -171,13 +174,27 @@ def _verify_again(db: Database, proposal: Proposal, patch: Patch) -> tuple[Patch
     ) in WAITING else PatchState.STALE, watch.redact(verdict.reason)
 
 
-def _folder(db: Database, name: str) -> Path:
-    """On a host that lacks the check, the checkout is the one that the person stands in."""
+def _folder(db: Database, name: str, patch: Patch) -> Path:
     saved = store.find(db.home, name) if db.shared else store.load(db.home, name)
-    folder = saved.check().cwd if saved else Path.cwd()
+    folder = saved.check().cwd if saved else _visited_folder(db, name, patch)
     if not folder.is_dir():
         raise GateError(f"the folder {folder} is gone.")
     return folder
+
+
+def _visited_folder(db: Database, name: str, patch: Patch) -> Path:
+    """On a host that lacks the check: the checkout that the person stands in, or else the check's own.
+
+    A misfit here says nothing of the patch, so it must not mark it stale.
+    """
+    here, recorded = Path.cwd(), Path(checks.get(db, name).folder)
+    for folder in (here,) if tree.head(here) else (here, recorded):
+        if folder.is_dir() and checkout.standing(patch, folder) is not Standing.STALE:
+            return folder
+    raise GateError(
+        f"the patch does not fit {here}, and nothing was changed. {name} is set up on another host, in "
+        f"{recorded}. Run this in a checkout of that project."
+    )
 
 
 def _look_again(db: Database, name: str) -> None:

@@ -105,7 +105,10 @@ def _conclude(
     if incident and seen.outcome.healthy:
         incident_steps.close(db, watch, incident, record.reason, now)
     with db.transaction():
-        checks.note_health(db, watch.name, seen.memory, healthy=seen.outcome is not Outcome.FAILING)
+        healthy = seen.outcome is not Outcome.FAILING
+        if healthy and incident_steps.lasts_elsewhere(db, watch.name):
+            healthy, record = False, record._replace(reason=f"{record.reason} It fails on another host.")
+        checks.note_health(db, watch.name, seen.memory, healthy=healthy)
         if seen.flakes is not None:
             outbox.post(db, notices.flaky(watch.name, seen.flakes, now), now)
         wakeups.use_up(db, watch.name, record.id)
@@ -130,6 +133,7 @@ def _refuse_untrusted(
     db: Database, watch: Watch, cause: Cause | None, due: float | None, reason: str
 ) -> Tick | None:
     with db.transaction():
+        checks.lock(db, watch.name)
         wakeups.absorb(db, watch.name, time.time())
         outbox.post(
             db,
@@ -153,6 +157,7 @@ def _break_down(db: Database, watch: Watch, record: Tick, error: Exception) -> T
     log_failure(watch.home, f"tick of {watch.name}", error)
     now, reason = time.time(), watch.redact(f"gate could not finish the tick: {describe(error)}")
     with db.transaction():
+        checks.lock(db, watch.name)
         wakeups.use_up(
             db, watch.name, record.id
         )  # Handed back, they would only bring the same fault again at once.

@@ -36,12 +36,13 @@ def history(name: str | None, limit: int | None, *, as_json: bool) -> None:
         return screen.emit([shapes.tick(each) for each in records])
     if not records:
         return screen.say("No tick has finished yet.")
-    titles = ("TICK", "STARTED", *["CHECK"] * (not name), "OUTCOME", "WHAT HAPPENED")
+    titles = ("TICK", "STARTED", *["CHECK"] * (not name), *["HOST"] * db.shared, "OUTCOME", "WHAT HAPPENED")
     rows = (
         (
             str(each.id),
             when(each.started),
             *[each.check] * (not name),
+            *[each.host] * db.shared,
             screen.coloured(each.outcome),
             _story(each),
         )

@@ -52,10 +52,11 @@ def _show(db: Database, found: list[Report], now: float, *, detail: bool) -> Non
             glance.last_tick(each, now),
             glance.next_tick(each, now),
             glance.sparkline(each.recent[-12:]),
+            *[each.last.host if each.last else "-"] * db.shared,
         )
         for each in found
     )
-    titles, *lines = screen.table(glance.TITLES, rows)
+    titles, *lines = screen.table((*glance.TITLES, *["HOST"] * db.shared), rows, spare="LAST")
     click.echo(titles)
     for each, line in zip(found, lines, strict=True):
         click.echo(line)
@@ -75,7 +76,7 @@ def _show(db: Database, found: list[Report], now: float, *, detail: bool) -> Non
                 ("Schedule", standing.schedule or "none"),
             ]
         )
-    if any(each.standing.due for each in found):
+    if any(each.standing.due and store.path_of(db.home, each.name).exists() for each in found):
         from gate.daemon import client
 
         if not client.pid(db.home):

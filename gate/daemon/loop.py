@@ -116,7 +116,7 @@ class Loop:
             scheduler.start_chores(now)
             for name, problem in list(scheduler.broken.items()):
                 self.tell(name, problem)
-        coming = (checks.next_due(db, now), wakeups.next_due(db, now), now + WAKEUP_POLL if woken else None)
+        coming = (scheduler.next_due(now), wakeups.next_due(db, now), now + WAKEUP_POLL if woken else None)
         return min(
             [self.tidied + LONGEST_SLEEP - time.monotonic(), *(each - time.time() for each in coming if each)]
         )
@@ -124,6 +124,9 @@ class Loop:
     def do_without_ledger(self, error: LedgerError) -> float:
         self.lines.say()
         self.lines.read_inbox()
+        if self.scheduler and not self.scheduler.threads:  # What comes back may be a new ledger.
+            self.scheduler.db.close()
+            self.scheduler = None
         if self.blind_since is None:
             self.blind_since = time.monotonic()
             log_failure(self.home, "the daemon", error)

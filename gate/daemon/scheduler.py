@@ -41,6 +41,13 @@ class Scheduler:
         self.broken.pop(name, None)
         return saved
 
+    def is_ours(self, name: str) -> bool:
+        return not self.db.shared or store.path_of(self.db.home, name).exists()
+
+    def next_due(self, now: float) -> float | None:
+        """Of this host's checks: in a fleet, someone's is always due."""
+        return checks.next_due(self.db, now, store.names(self.db.home) if self.db.shared else None)
+
     def claim(self, name: str, due: float, now: float) -> store.Saved | None:
         """Takes a due check's slot. None if another scheduler got there first."""
         if not (saved := self.saved(name)):
@@ -65,10 +72,12 @@ class Scheduler:
                 self.spawn(each.check, partial(self._take_turn, saved, None, None, 0))
 
     def woken(self, now: float) -> list[wakeups.Pending]:
-        return [each for each in wakeups.pending(self.db, now) if each.wanted]
+        return [each for each in wakeups.pending(self.db, now) if each.wanted and self.is_ours(each.check)]
 
     def tidy(self, now: float) -> None:
-        checks.undo_clock_change(self.db, now)
+        for name, due in checks.far_ahead(self.db, now):
+            if self.is_ours(name):
+                checks.claim_slot(self.db, name, due, now)
         recovery.redo_lost_ticks(self.db, now)
         recovery.live_runs(self.db, now)
 
@@ -80,7 +89,7 @@ class Scheduler:
     def start_chores(self, now: float) -> None:
         """Ends the watches whose time is up, and tries again the notices that failed."""
         for name in {*checks.expired_by(self.db, now), *outbox.checks_to_retry(self.db, now)}:
-            if not self.is_working_on(name):
+            if self.is_ours(name) and not self.is_working_on(name):
                 self.spawn(name, partial(self.wind_up, name))
 
     def spawn(self, label: str, work: Callable[[], object]) -> None:

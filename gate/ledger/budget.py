@@ -1,7 +1,10 @@
 """Each agent's switch, its spending by day, and the outages that hold its launches back."""
 
+from dataclasses import replace
+from datetime import UTC
 from typing import NamedTuple
 
+from gate.checks.profiles import Profile
 from gate.ledger.database import Database, private
 from gate.ledger.records import Outage, Spent
 
@@ -17,6 +20,13 @@ class Terms(NamedTuple):
     cost_per_day: float
     reserve: float  # The most that the run may cost.
     presume: float  # What stays set aside if it ends without reporting its cost.
+
+
+def day(db: Database, profile: Profile, now: float) -> str:
+    """Hosts that share a budget must agree on the day, whatever their own clocks and zones say."""
+    if db.shared and not profile.timezone:
+        profile = replace(profile, timezone=UTC)
+    return profile.day(db.agreed_time(now))
 
 
 def spent(db: Database, agent: str, day: str) -> Spent:

@@ -1,5 +1,7 @@
 """Each check's switch, its next due time and its memory."""
 
+from collections.abc import Sequence
+
 from gate.ledger.database import Database, LedgerError, Row, private
 from gate.ledger.records import Memory, Standing
 
@@ -46,6 +48,7 @@ def register(db: Database, name: str, identity: str, folder: str, command: str, 
         "DO UPDATE SET identity = excluded.identity, folder = excluded.folder, command = excluded.command",
         *(name, identity, private(folder), private(command), now),
     )
+    db.change("DELETE FROM removed_checks WHERE name = ?", name)
 
 
 def lock(db: Database, name: str) -> bool:
@@ -111,8 +114,9 @@ def due_by(db: Database, moment: float) -> list[tuple[str, float]]:
     return db.rows("SELECT name, due FROM checks WHERE due <= ? ORDER BY due", moment)
 
 
-def next_due(db: Database, after: float) -> float | None:
-    moment: float | None = db.value("SELECT min(due) FROM checks WHERE due > ?", after)
+def next_due(db: Database, after: float, among: Sequence[str] | None = None) -> float | None:
+    only = "" if among is None else f"AND name IN ({'?, ' * len(among)}NULL)"
+    moment: float | None = db.value(f"SELECT min(due) FROM checks WHERE due > ? {only}", after, *among or ())
     return moment
 
 
@@ -121,14 +125,16 @@ def expired_by(db: Database, moment: float) -> list[str]:
 
 
 def claim_slot(db: Database, name: str, due: float, following: float | None) -> bool:
-    """Only one scheduler, on one host, gets each slot."""
+    """Only one scheduler, on one host, gets each slot. A host that has no schedule for it leaves it to the rest."""
+    if db.shared and following is None:
+        return False
     return bool(db.change("UPDATE checks SET due = ? WHERE name = ? AND due = ?", following, name, due))
 
 
-def undo_clock_change(db: Database, now: float) -> None:
+def far_ahead(db: Database, now: float) -> list[tuple[str, float]]:
     """A clock that was set back leaves due times far ahead, and the checks silent until then."""
-    db.change(
-        "UPDATE checks SET due = ? WHERE schedule LIKE 'every%' AND due > ? + 2 * period + 60", now, now
+    return db.rows(
+        "SELECT name, due FROM checks WHERE schedule LIKE 'every%' AND due > ? + 2 * period + 60", now
     )
 
 
@@ -139,3 +145,10 @@ def remove(db: Database, name: str) -> None:
         db.change("DELETE FROM heartbeats WHERE check_name = ? AND finished IS NOT NULL", name)
         for table in OWN_ROWS:
             db.change(f"DELETE FROM {table} WHERE check_name = ?", name)
+        if db.shared:
+            db.change("INSERT INTO removed_checks VALUES (?) ON CONFLICT DO NOTHING", name)
+
+
+def was_removed(db: Database, name: str) -> bool:
+    """Other hosts still have its file, and must not take it for a check that the ledger has yet to hear of."""
+    return bool(db.row("SELECT 1 FROM removed_checks WHERE name = ?", name))

@@ -1,4 +1,9 @@
-"""What the queries need from a database. They are written once, with `?` for each parameter."""
+"""What the queries need from a database. They are written once, with `?` for each parameter.
+
+A shared ledger runs transactions side by side. Each one that touches a check's rows therefore starts by
+changing that check's own row, as `checks.lock` does. What it reads of the check is then exact, and no two
+wait for each other.
+"""
 
 import os
 import threading
@@ -8,7 +13,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from gate.errors import GateError
-from gate.system.home import Home
+from gate.system.home import Home, private_folder, write_private
+from gate.system.locks import wait_for_lock
 
 Row = tuple[Any, ...]
 
@@ -31,13 +37,12 @@ class Database(ABC):
     """One connection, which threads take turns to use."""
 
     shared: bool  # Whether other hosts may use it too.
-    words: dict[str, str]  # The SQL for {serial}, {private} and {clock}, where the dialects differ.
+    words: dict[str, str]  # The SQL for {serial}, {private}, {clock} and {tables}, where the dialects differ.
 
     def __init__(self, home: Home) -> None:
         self.home = home
         self.host = os.uname().nodename
-        # Whose locks vouch for a row. A laptop's host name changes with the network, so it counts only if shared.
-        self.owner = f"{self.host}:{home.state}" if self.shared else ""
+        self.owner = _owner(home, self.host) if self.shared else ""  # Whose locks vouch for a row.
         self._turn = threading.RLock()
         self._depth = 0
 
@@ -56,6 +61,9 @@ class Database(ABC):
         with self._turn:
             return self._execute(sql, parameters)[1]
 
+    def has_table(self, name: str) -> bool:
+        return bool(self.row("SELECT 1 FROM {tables} WHERE name = ?", name))
+
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
         """Joins the one already open, if any. A `durable` one survives a power cut once it returns."""
@@ -71,6 +79,14 @@ class Database(ABC):
                 self._depth -= 1
 
     @abstractmethod
+    def agreed_time(self, now: float) -> float:
+        """The time that all of the ledger's hosts go by, given this one's."""
+
+    @abstractmethod
+    def lock_schema(self) -> None:
+        """Until the open transaction ends, no one else changes the tables."""
+
+    @abstractmethod
     def _execute(self, sql: str, parameters: Sequence[object]) -> tuple[list[Row], int]: ...
 
     @abstractmethod
@@ -79,3 +95,15 @@ class Database(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def _owner(home: Home, host: str) -> str:
+    """Two containers can have the same host name and path, and a copied home has the same mark."""
+    import hashlib
+
+    mark = private_folder(home.state) / "mark"
+    if not mark.exists():
+        with wait_for_lock(home.folder("locks") / ".ledger"):
+            if not mark.exists():
+                write_private(mark, os.urandom(16).hex())
+    return hashlib.sha256(os.fsencode(f"{host}:{home.state}:") + mark.read_bytes()).hexdigest()[:20]

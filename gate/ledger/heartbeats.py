@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from gate.evidence.record import Evidence
-from gate.ledger import budget, checks, counts, incidents
+from gate.ledger import budget, checks, counts, incidents, wakeups
 from gate.ledger.database import Database, Row, private
 from gate.ledger.records import (
     Attempt,
@@ -23,6 +23,9 @@ SELECT = (
     "h.findings, h.cost, h.tokens, h.host, p.id, p.state FROM heartbeats h LEFT JOIN patches p ON p.heartbeat = h.id"
 )
 LIVE = "id = ? AND finished IS NULL"
+LEASED = (
+    f"{LIVE} AND lease >= {{clock}}"  # Once a lease has run out it is lost, whether or not anyone noticed.
+)
 
 
 class Running(NamedTuple):
@@ -55,7 +58,10 @@ def _heartbeat(row: Row) -> Heartbeat:
 def claim(
     db: Database, incident: Incident, tick: Tick, terms: budget.Terms, max_runs: int, lease: float, now: float
 ) -> Heartbeat | None:
-    """Takes the agent's one slot, the incident's next attempt and the day's budget: all three, or none."""
+    """Takes the agent's one slot, the incident's next attempt and the day's budget: all three, or none.
+
+    It must not be called within a transaction, which would keep the part of a lost claim that was won.
+    """
     beat = Heartbeat(
         0, incident.check, incident.id, terms.agent, tick.cause, now, None, Status.RUNNING, tick.reason
     )
@@ -82,6 +88,7 @@ def claim(
             if not (number and incidents.claim(db, incident, max_runs) and budget.reserve(db, terms)):
                 raise _Lost
             db.change("UPDATE ticks SET heartbeat = ? WHERE id = ?", number, tick.id)
+            wakeups.absorb(db, incident.check, now)
     except _Lost:
         return None
     return beat._replace(id=number, host=db.host)
@@ -89,11 +96,11 @@ def claim(
 
 def holds(db: Database, number: int) -> bool:
     """Inside a transaction, the run then stays live until that ends."""
-    return bool(db.change(f"UPDATE heartbeats SET lease = lease WHERE {LIVE}", number))
+    return bool(db.change(f"UPDATE heartbeats SET lease = lease WHERE {LEASED}", number))
 
 
 def renew(db: Database, number: int, lease: float) -> bool:
-    return bool(db.change(f"UPDATE heartbeats SET lease = {{clock}} + ? WHERE {LIVE}", lease, number))
+    return bool(db.change(f"UPDATE heartbeats SET lease = {{clock}} + ? WHERE {LEASED}", lease, number))
 
 
 def launch(db: Database, number: int, evidence: Evidence, prompt: str) -> bool:
@@ -101,7 +108,7 @@ def launch(db: Database, number: int, evidence: Evidence, prompt: str) -> bool:
     with db.transaction(durable=True):
         return bool(
             db.change(
-                f"UPDATE heartbeats SET counted = 1, evidence = ?, prompt = ? WHERE {LIVE}",
+                f"UPDATE heartbeats SET counted = 1, evidence = ?, prompt = ? WHERE {LEASED}",
                 *(private(dump_evidence(evidence)), private(prompt), number),
             )
         )

@@ -1,5 +1,7 @@
 """Incidents, and the queue of those that wait for an agent."""
 
+from itertools import takewhile
+
 from gate.evidence.record import Evidence
 from gate.ledger.database import Database, Row, private
 from gate.ledger.records import Asleep, Incident, dump_evidence, load_evidence
@@ -9,6 +11,7 @@ COLUMNS = (
     "agent, priority, routine"
 )
 OPEN = "check_name = ? AND closed IS NULL"
+WITNESS = 86400  # Seconds for which one host's failure outweighs another's pass.
 
 
 def _incident(row: Row) -> Incident:
@@ -43,9 +46,37 @@ def open_or_update(db: Database, name: str, evidence: Evidence, now: float) -> I
 
 
 def close(db: Database, number: int, now: float) -> bool:
+    """One host's pass does not end it while another is repairing it, or has shown that it still fails there."""
     return bool(
         db.change(
-            "UPDATE incidents SET closed = ?, queued = NULL WHERE id = ? AND closed IS NULL", now, number
+            "UPDATE incidents SET closed = ?, closed_by = ?, queued = NULL WHERE id = ? AND closed IS NULL "
+            "AND NOT EXISTS (SELECT 1 FROM heartbeats h WHERE h.check_name = incidents.check_name "
+            "AND finished IS NULL AND owner <> ?) "
+            "AND (witness IS NULL OR NOT EXISTS (SELECT 1 FROM ticks t WHERE t.check_name = incidents.check_name "
+            "AND owner = witness AND owner <> ? AND outcome = 'failing' AND started > ?))",
+            *(now, db.owner, number, db.owner, db.owner, now - WITNESS),
+        )
+    )
+
+
+def reopen(db: Database, name: str, evidence: Evidence, now: float) -> bool:
+    """If a failure has lasted here through two incidents that other hosts closed, this host becomes its witness.
+
+    Otherwise two hosts that disagree would open a new incident, with a new budget, at every other tick.
+    """
+    if not db.shared or current(db, name):
+        return False
+    looks = db.rows(
+        "SELECT incident, outcome, fingerprint FROM ticks "
+        "WHERE check_name = ? AND owner = ? AND probes > 0 AND started > ? ORDER BY id DESC",
+        *(name, db.owner, now - WITNESS),
+    )
+    unbroken = takewhile(lambda look: look[1:] == ("failing", evidence.fingerprint), looks)
+    lasted = {number for number, _, _ in unbroken if number}
+    return len(lasted) > 1 and bool(
+        db.change(
+            "UPDATE incidents SET closed = NULL, witness = ? WHERE id = ? AND closed_by <> ?",
+            *(db.owner, max(lasted), db.owner),
         )
     )
 
@@ -96,6 +127,7 @@ def send_back(db: Database, number: int) -> None:
 
 def start_round(db: Database, name: str) -> None:
     db.change(
-        f"UPDATE incidents SET runs = 0, round = round + 1, diagnosed = NULL, asleep = NULL WHERE {OPEN}",
+        "UPDATE incidents SET runs = 0, round = round + 1, diagnosed = NULL, asleep = NULL, witness = NULL "
+        f"WHERE {OPEN}",
         name,
     )

@@ -5,6 +5,7 @@ Times are UTC seconds, except `lease`, which is on the database's own `{clock}`.
 
 from gate.ledger.database import Database, LedgerError
 
+TABLE = "gate_migrations"  # Several frameworks keep a table called `migrations`.
 MIGRATIONS = [
     """
     CREATE TABLE checks (
@@ -22,11 +23,14 @@ MIGRATIONS = [
         probed INTEGER NOT NULL DEFAULT 0,
         recorded BIGINT NOT NULL DEFAULT 0,
         streak INTEGER NOT NULL DEFAULT 0,
-        memory {private}
+        memory {private},
+        messenger TEXT
     );
     CREATE INDEX checks_by_identity ON checks (identity);
     CREATE INDEX checks_by_due ON checks (due) WHERE due IS NOT NULL;
     CREATE INDEX checks_by_end ON checks (ends) WHERE ends IS NOT NULL;
+
+    CREATE TABLE removed_checks (name TEXT PRIMARY KEY);
 
     CREATE TABLE ticks (
         id {serial},
@@ -39,7 +43,7 @@ MIGRATIONS = [
         reason {private} NOT NULL,
         kind TEXT,
         fingerprint TEXT,
-        rule TEXT,
+        rule {private},
         line {private},
         probes INTEGER NOT NULL DEFAULT 0,
         asleep TEXT,
@@ -47,7 +51,8 @@ MIGRATIONS = [
         heartbeat BIGINT,
         host TEXT NOT NULL,
         owner TEXT NOT NULL,
-        pid INTEGER NOT NULL
+        pid INTEGER NOT NULL,
+        lease DOUBLE PRECISION
     );
     CREATE INDEX ticks_by_check ON ticks (check_name, id);
     CREATE INDEX ticks_unfinished ON ticks (check_name) WHERE finished IS NULL;
@@ -91,7 +96,9 @@ MIGRATIONS = [
         queued BIGINT,
         agent TEXT,
         priority INTEGER NOT NULL DEFAULT 0,
-        routine INTEGER NOT NULL DEFAULT 0
+        routine INTEGER NOT NULL DEFAULT 0,
+        closed_by TEXT,
+        witness TEXT
     );
     CREATE UNIQUE INDEX one_open_incident ON incidents (check_name) WHERE closed IS NULL;
     CREATE INDEX incidents_by_check ON incidents (check_name, id);
@@ -124,6 +131,7 @@ MIGRATIONS = [
         prompt {private}
     );
     CREATE UNIQUE INDEX one_running_heartbeat ON heartbeats (agent) WHERE finished IS NULL;
+    CREATE UNIQUE INDEX one_run_for_a_check ON heartbeats (check_name) WHERE finished IS NULL;
     CREATE INDEX heartbeats_by_check ON heartbeats (check_name, counted, id);
 
     CREATE TABLE patches (
@@ -133,6 +141,7 @@ MIGRATIONS = [
         heartbeat BIGINT NOT NULL UNIQUE,
         state TEXT NOT NULL,
         in_tree INTEGER NOT NULL,
+        moved_by TEXT,
         reason {private} NOT NULL,
         note {private},
         files {private} NOT NULL,
@@ -188,18 +197,19 @@ def migrate(db: Database) -> None:
     if _version(db) == len(MIGRATIONS):
         return
     with db.transaction():
-        db.change("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)")
+        db.lock_schema()
+        db.change(f"CREATE TABLE IF NOT EXISTS {TABLE} (number INTEGER PRIMARY KEY)")
         done = _version(db)  # Read again, now that no one else can be migrating.
         for number, script in enumerate(MIGRATIONS[done:], done + 1):
             for statement in script.split(";"):
                 db.change(statement)
-            db.change("INSERT INTO migrations VALUES (?)", number)
+            db.change(f"INSERT INTO {TABLE} VALUES (?)", number)
 
 
 def _version(db: Database) -> int:
-    if not db.value("SELECT count(*) FROM sqlite_master WHERE name = 'migrations'"):
+    if not db.has_table(TABLE):
         return 0
-    version: int = db.value("SELECT max(number) FROM migrations") or 0
+    version: int = db.value(f"SELECT max(number) FROM {TABLE}") or 0
     if version > len(MIGRATIONS):
         raise LedgerError(f"the ledger has format {version}, from a newer gate. Upgrade gate here to use it.")
     return version

@@ -48,7 +48,20 @@ def checks_to_retry(db: Database, now: float) -> list[str]:
     return [name for (name,) in db.rows("SELECT DISTINCT check_name FROM outbox WHERE retry <= ?", now)]
 
 
+def note_channels(db: Database, name: str, *, chosen: bool) -> None:
+    """Whether this home's copy of the check names its own channels."""
+    if chosen:
+        db.change("UPDATE checks SET messenger = ? WHERE name = ?", db.owner, name)
+    else:
+        db.change("UPDATE checks SET messenger = NULL WHERE name = ? AND messenger = ?", name, db.owner)
+
+
+def has_channels_elsewhere(db: Database, name: str) -> bool:
+    return bool(db.row("SELECT 1 FROM checks WHERE name = ? AND messenger <> ?", name, db.owner))
+
+
 def claim(db: Database, item: Unsent, now: float) -> bool:
+    now = db.agreed_time(now)
     return bool(
         db.change(
             "UPDATE outbox SET attempts = attempts + 1, claimed = ? "

@@ -8,8 +8,8 @@ from gate.ledger.database import Database, Row, private
 from gate.ledger.records import Heartbeat, PatchState, Proposal
 
 SELECT = (
-    "SELECT p.id, p.check_name, p.incident, p.state, p.in_tree, p.reason, p.note, p.files, p.failures, h.summary "
-    "FROM patches p JOIN heartbeats h ON h.id = p.heartbeat WHERE h.finished IS NOT NULL"
+    "SELECT p.id, p.check_name, p.incident, p.state, p.in_tree, p.reason, p.note, p.files, p.failures, h.summary, "
+    "h.host FROM patches p JOIN heartbeats h ON h.id = p.heartbeat WHERE h.finished IS NOT NULL"
 )
 UNVERIFIED = "gate stopped before it could verify the patch. `gate apply` verifies it first."
 
@@ -49,13 +49,14 @@ def move(
     """False if someone else has moved it first."""
     with db.transaction():
         name = db.value(
-            "UPDATE patches SET state = ?, reason = ?, in_tree = coalesce(?, in_tree), note = coalesce(?, note) "
-            "WHERE id = ? AND state = ? RETURNING check_name",
+            "UPDATE patches SET state = ?, reason = ?, in_tree = coalesce(?, in_tree), note = coalesce(?, note), "
+            "moved_by = ? WHERE id = ? AND state = ? RETURNING check_name",
             *(
                 new.value,
                 private(reason),
                 None if in_tree is None else int(in_tree),
                 private(note),
+                db.owner,
                 number,
                 old.value,
             ),
@@ -78,6 +79,15 @@ def of_check(db: Database, name: str) -> list[Proposal]:
 def waiting(db: Database, incident: int) -> Proposal | None:
     row = db.row(
         f"{SELECT} AND p.incident = ? AND p.state IN ('verified', 'suspect') AND p.in_tree = 0", incident
+    )
+    return _proposal(row) if row else None
+
+
+def applied_elsewhere(db: Database, incident: int) -> Proposal | None:
+    """The newest that is in another host's checkout, and so may not be in this one's."""
+    row = db.row(
+        f"{SELECT} AND p.incident = ? AND p.state = 'applied' AND p.moved_by <> ? ORDER BY p.id DESC LIMIT 1",
+        *(incident, db.owner),
     )
     return _proposal(row) if row else None
 

@@ -200,6 +200,7 @@ class Proposal(NamedTuple):
     files: tuple[str, ...]
     failures: tuple[str, ...]
     summary: str | None
+    host: str = ""  # Where it was made.
 
 
 class Attempt(NamedTuple):

@@ -13,11 +13,17 @@ from gate.system.home import Home, private_folder
 from gate.system.locks import wait_for_lock
 
 PATIENCE = 15  # Seconds to wait for another writer.
+WORDS = {
+    "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "private": "TEXT",
+    "clock": "clock()",
+    "tables": "sqlite_master",
+}
 
 
 class Sqlite(Database):
     shared = False
-    words = {"serial": "INTEGER PRIMARY KEY AUTOINCREMENT", "private": "TEXT", "clock": "clock()"}  # noqa: RUF012
+    words = WORDS
 
     def __init__(self, home: Home) -> None:
         super().__init__(home)
@@ -31,6 +37,12 @@ class Sqlite(Database):
         except sqlite3.Error as error:
             raise self._explain(error) from None
         migrations.migrate(self)
+
+    def agreed_time(self, now: float) -> float:
+        return now
+
+    def lock_schema(self) -> None:
+        """Every transaction here has the whole file to itself."""
 
     def _create(self) -> None:
         """The file appears whole or not at all, so that an empty one is always damage."""

@@ -11,6 +11,7 @@ SELECT = (
     "SELECT id, check_name, cause, due, started, finished, outcome, reason, kind, fingerprint, rule, line, probes, "
     "asleep, incident, host, heartbeat FROM ticks"
 )
+LEASE = 120  # Seconds of silence after which other hosts take a tick for dead. Its own host has surer signs.
 
 
 def _tick(db: Database, row: Row) -> Tick:
@@ -28,8 +29,8 @@ def begin(db: Database, name: str, cause: Cause, due: float | None, now: float) 
     """The row starts out as interrupted, which stays true if gate never comes back to it."""
     tick = Tick(0, name, cause, due, now, host=db.host)
     number = db.value(
-        "INSERT INTO ticks (check_name, cause, due, started, outcome, reason, host, owner, pid) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        "INSERT INTO ticks (check_name, cause, due, started, outcome, reason, host, owner, pid, lease) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, {clock} + ?) RETURNING id",
         *(
             name,
             cause.value,
@@ -40,9 +41,18 @@ def begin(db: Database, name: str, cause: Cause, due: float | None, now: float) 
             db.host,
             db.owner,
             os.getpid(),
+            LEASE,
         ),
     )
     return tick._replace(id=number)
+
+
+def renew(db: Database, name: str) -> None:
+    """For the holder of the check's lock, whose tick is this home's only one."""
+    db.change(
+        "UPDATE ticks SET lease = {clock} + ? WHERE check_name = ? AND owner = ? AND finished IS NULL",
+        *(LEASE, name, db.owner),
+    )
 
 
 def attribute(db: Database, tick: Tick, cause: Cause) -> Tick:
@@ -71,7 +81,7 @@ def finish(db: Database, tick: Tick, output: str | None = None) -> None:
             ),
             *(
                 tick.fingerprint,
-                tick.rule,
+                private(tick.rule),
                 private(tick.line),
                 tick.probes,
                 tick.asleep and tick.asleep.value,
@@ -93,11 +103,11 @@ def finish(db: Database, tick: Tick, output: str | None = None) -> None:
             retention.prune(db, tick.check)
 
 
-def abandoned(db: Database, name: str, now: float) -> list[int]:
-    """For the holder of the check's lock: no other tick of this home can be alive, nor a day-old one of another."""
+def abandoned(db: Database, name: str) -> list[int]:
+    """For the holder of the check's lock: no other tick of this home can be alive, nor a silent one of another."""
     rows = db.rows(
-        "SELECT id FROM ticks WHERE check_name = ? AND finished IS NULL AND (owner = ? OR started < ?)",
-        *(name, db.owner, now - 86400),
+        "SELECT id FROM ticks WHERE check_name = ? AND finished IS NULL AND (owner = ? OR lease < {clock})",
+        *(name, db.owner),
     )
     return [number for (number,) in rows]
 
@@ -112,10 +122,11 @@ def unfinished(db: Database) -> tuple[dict[int, str], dict[int, str]]:
     """The checks of the ticks that are under way, then of those whose process is gone, each by tick."""
     alive: dict[int, str] = {}
     dead: dict[int, str] = {}
-    for number, name, owner, pid in db.rows(
-        "SELECT id, check_name, owner, pid FROM ticks WHERE finished IS NULL"
+    for number, name, owner, pid, leased in db.rows(
+        "SELECT id, check_name, owner, pid, lease >= {clock} FROM ticks WHERE finished IS NULL"
     ):
-        (alive if owner != db.owner or _exists(pid) else dead)[number] = name
+        lives = _exists(pid) if owner == db.owner else leased
+        (alive if lives else dead)[number] = name
     return alive, dead
 
 

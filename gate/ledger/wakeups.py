@@ -26,7 +26,8 @@ def add(db: Database, name: str, cause: Cause, due: float) -> None:
 def pending(db: Database, now: float) -> list[Pending]:
     rows = db.rows(
         "SELECT name, min(w.due), max(w.due), count(schedule) + count(nullif(cause, 'timer')) > 0 "
-        "FROM wakeups w CROSS JOIN checks WHERE name = check_name AND tick IS NULL AND w.due <= ? GROUP BY name",
+        "FROM wakeups w CROSS JOIN checks WHERE name = check_name AND off IS NULL AND tick IS NULL "
+        "AND w.due <= ? GROUP BY name",
         now,
     )
     return [Pending._make(row) for row in rows]

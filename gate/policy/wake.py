@@ -86,6 +86,9 @@ def _not_for_a_model(check: Check, incident: Incident, facts: Facts, now: float)
 
 def _with_a_person(check: Check, incident: Incident, facts: Facts) -> Decision | None:
     name, evidence = check.name, incident.evidence
+    if facts.waiting and facts.waiting.in_tree:
+        reason = f"Patch {facts.waiting.id} was applied on another host, and has yet to reach this checkout."
+        return Decision(Asleep.PATCH_WAITING, reason)
     if facts.waiting:
         return Decision(Asleep.PATCH_WAITING, f"Patch {facts.waiting.id} is waiting for review.")
     if facts.hold:

@@ -64,4 +64,5 @@ def patch(proposal: Proposal) -> Json:
         "reason": proposal.reason,
         "files": proposal.files,
         "summary": proposal.summary or "",
+        "host": proposal.host,
     }

@@ -18,6 +18,7 @@ class Why(NamedTuple):
     budget: str
     attempts: list[Attempt]
     wake: heartbeats.Wake | None  # The last run that reached a model.
+    shared: bool = False  # Whether it matters which host did what.
 
     def as_json(self) -> shapes.Json:
         tick, wake = self.looked or self.last, self.wake
@@ -46,7 +47,7 @@ class Why(NamedTuple):
             found.append(
                 (
                     f"Tick {self.last.id}, {when(self.last.started)}: {self.last.outcome}",
-                    [("Reason", self.last.reason)],
+                    [("Reason", self.last.reason), *[("Host", self.last.host)] * self.shared],
                 )
             )
         if tick := self.looked:
@@ -77,6 +78,7 @@ class Why(NamedTuple):
             ("Repeats", f"The probe ran {tick.probes} time{'s' * (tick.probes > 1)}."),
             ("Agent", "Not woken." if beat and beat.reason in tick.reason else agent),
             ("Budget", self.budget),
+            ("Host", tick.host * self.shared),
         ]
         return [(label, text) for label, text in lines if text]
 
@@ -99,6 +101,7 @@ class Why(NamedTuple):
             ("Patch", beat.patch_state or ""),
             ("It said", beat.summary or ""),
             ("Cost", cost(beat)),
+            ("Host", beat.host * self.shared),
         ]
         return [(label, text) for label, text in lines if text]
 
@@ -115,6 +118,7 @@ def explain(db: Database, name: str) -> Why:
         _budget(db, name, incident),
         attempts,
         heartbeats.last_wake(db, name),
+        db.shared,
     )
 
 

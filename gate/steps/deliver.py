@@ -15,6 +15,7 @@ from gate.watch import Watch
 PROMPT_RETRIES = 5  # So many are made at any tick. Later ones wait their turn.
 FIRST_RETRY, LONGEST_RETRY = 5, 3600
 GIVE_UP = 7 * 86400
+STAND_IN = 3600  # Seconds after which a desktop stands in for another host's channels.
 
 
 def channels(watch: Watch) -> list[Channel]:
@@ -46,7 +47,7 @@ def deliver(db: Database, watch: Watch, unsent: list[outbox.Unsent]) -> list[Not
     """Returns the notices that this call was the first to try."""
     fresh = []
     failed: dict[Channel, str] = {}  # Once one fails, its later notices wait too, and so keep their order.
-    for item in unsent:
+    for item in _ours_to_send(db, watch, unsent):
         now = time.time()
         if (item.attempts >= PROMPT_RETRIES and now < item.retry) or not outbox.claim(db, item, now):
             continue
@@ -65,6 +66,13 @@ def deliver(db: Database, watch: Watch, unsent: list[outbox.Unsent]) -> list[Not
         if not item.attempts:
             fresh.append(item.notice)
     return fresh
+
+
+def _ours_to_send(db: Database, watch: Watch, unsent: list[outbox.Unsent]) -> list[outbox.Unsent]:
+    """A host that names no channel must not use up the notices that another can deliver."""
+    if watch.check.notify or watch.check.notify_cmd or not outbox.has_channels_elsewhere(db, watch.name):
+        return unsent
+    return [item for item in unsent if time.time() - item.created > STAND_IN and channels(watch)]
 
 
 def _linked(watch: Watch, notice: Notice) -> Notice:

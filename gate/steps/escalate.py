@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 
-from gate.ledger import budget, checks, heartbeats, incidents, outbox, ticks, wakeups
+from gate.ledger import budget, checks, heartbeats, incidents, outbox, patches, ticks, wakeups
 from gate.ledger.database import Database
 from gate.ledger.records import Asleep, Cause, Incident, Tick
 from gate.policy.agent import is_routine
@@ -32,7 +32,12 @@ def escalate(
     now = time.time()
     with db.transaction():
         checks.note_health(db, check.name, seen.memory, healthy=False)
+        disputed = incidents.reopen(db, check.name, seen.evidence, now)
         incident = incidents.open_or_update(db, check.name, seen.evidence, now)
+        if disputed:
+            outbox.post(db, notices.disputed(incident, db.host, seen.reason, again=now), now)
+        # Another host's run may have ended since the facts were gathered.
+        facts = facts._replace(waiting=patches.waiting(db, incident.id) or facts.waiting)
         decision = decide(check, incident, facts, now)
         tick = tick._replace(
             finished=now,

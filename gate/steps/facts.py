@@ -85,12 +85,15 @@ def gather(
 
 def _still_waiting(db: Database, watch: Watch, incident: Incident, evidence: Evidence) -> Proposal | None:
     """A patch holds wakes back only while it still applies and its failure remains."""
-    if not (proposal := patches.waiting(db, incident.id)):
+    if not (proposal := patches.waiting(db, incident.id) or patches.applied_elsewhere(db, incident.id)):
         return None
     from gate.repair.apply import Standing, standing
     from gate.repair.patch import Patch
 
     fit = standing(Patch.load(patches.body(db, proposal.id)), watch.check.cwd)
+    if proposal.in_tree:  # Applied on another host, it is on its way here.
+        fits = fit in (Standing.UNCHANGED, Standing.MOVED)
+        return proposal if fits and set(proposal.failures) & set(evidence.failures) else None
     if fit is Standing.PRESENT:
         patches.move(
             db,

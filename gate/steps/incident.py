@@ -1,6 +1,6 @@
 """Opens, updates and closes a check's incident, and stores the notices that go with each change."""
 
-from gate.ledger import heartbeats, incidents, outbox, patches
+from gate.ledger import checks, heartbeats, incidents, outbox, patches
 from gate.ledger.database import Database
 from gate.ledger.records import Incident, PatchState
 from gate.policy.wake import Decision
@@ -18,12 +18,19 @@ def close(db: Database, watch: Watch, incident: Incident, reason: str, now: floa
             patches.move(
                 db, waiting.id, waiting.state, PatchState.APPLIED, "It is in the checkout.", in_tree=True
             )
-            waiting = None
     with db.transaction():
-        if waiting:
+        checks.lock(db, incident.check)
+        if not incidents.close(db, incident.id, now):
+            return
+        if waiting := patches.waiting(db, incident.id):
             patches.move(db, waiting.id, waiting.state, PatchState.WITHDRAWN, "The check passes without it.")
-        if incidents.close(db, incident.id, now) and outbox.told_of(db, incident.check, incident.id):
-            outbox.post(db, notices.recovery(incident, reason, waiting), now)
+        if outbox.told_of(db, incident.check, incident.id):
+            outbox.post(db, notices.recovery(incident, reason, waiting, again=now), now)
+
+
+def lasts_elsewhere(db: Database, name: str) -> bool:
+    """After a pass, an incident that is still open is one that another host keeps so."""
+    return db.shared and checks.lock(db, name) and incidents.current(db, name) is not None
 
 
 def leave_asleep(

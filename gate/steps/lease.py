@@ -27,10 +27,11 @@ def lease_seconds() -> float:
 
 
 @contextmanager
-def renewing(db: Database, beat: Heartbeat, lock: int) -> Iterator[Leash]:
+def renewing(db: Database, beat: Heartbeat, lock: int, claimed: float) -> Iterator[Leash]:
+    """`claimed` is the monotonic time just before the claim: this host may have been paused since."""
     lease = lease_seconds()
     done = threading.Event()
-    renewed = time.monotonic()
+    renewed = claimed
     told: str | None = None
 
     def renew() -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from gate.ledger import checks
+from gate.ledger import checks, ticks
 from gate.ledger.database import Database, LedgerError
 from gate.system import signals
 from gate.system.locks import in_turn, try_lock
@@ -16,15 +16,18 @@ STOPPED = "The check was stopped or removed."
 
 
 def leash_for(db: Database, watch: Watch, lock: int) -> Leash:
-    asked = time.monotonic()
+    asked = renewed = time.monotonic()
 
     def reason_to_stop() -> str | None:
-        nonlocal asked
+        nonlocal asked, renewed
         if time.monotonic() - asked >= ASK_EVERY:
             asked = time.monotonic()
             with suppress(LedgerError):  # The probe may finish: it costs nothing.
                 if not checks.is_on(db, watch.name):
                     return STOPPED
+                if db.shared and asked - renewed >= ticks.LEASE / 12:
+                    ticks.renew(db, watch.name)
+                    renewed = asked
         return signals.reason_to_stop()
 
     return Leash(reason_to_stop, (lock,))

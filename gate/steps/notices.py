@@ -78,9 +78,19 @@ def patch(
     return about(incident, f"patch-{state}", title, what, quoted(summary), changed, advice, again=number)
 
 
-def recovery(incident: Incident, reason: str, withdrawn: Proposal | None) -> Notice:
+def recovery(incident: Incident, reason: str, withdrawn: Proposal | None, *, again: float) -> Notice:
     patch = f" Patch {withdrawn.id} is no longer needed and has been withdrawn." if withdrawn else ""
-    return about(incident, "recovered", "has recovered", f"{reason}{patch}", "There is nothing to do.")
+    return about(
+        incident, "recovered", "has recovered", f"{reason}{patch}", "There is nothing to do.", again=again
+    )
+
+
+def disputed(incident: Incident, host: str, seen: str, *, again: float) -> Notice:
+    what = f"It passed on another host, but has gone on failing on {host}. {seen}"
+    advice = f"Find what differs on {host}. The incident keeps its budget, and ends when it passes there."
+    return about(
+        incident, "disputed", f"still fails on {host}", what, evidence(incident), advice, again=again
+    )
 
 
 def flaky(name: str, failures: Sequence[str], now: float) -> Notice:

@@ -9,7 +9,8 @@ from gate.watch import lock_of
 
 def after_crash(db: Database, name: str, now: float) -> None:
     """For the holder of the check's lock: whatever this home still shows as running for the check is dead."""
-    for number in ticks.abandoned(db, name, now):
+    checks.lock(db, name)
+    for number in ticks.abandoned(db, name):
         _close_tick(db, name, number)
     for run in heartbeats.running(db):
         if run.check == name and (run.ours or run.expired):
@@ -35,6 +36,7 @@ def redo_lost_ticks(db: Database, now: float) -> None:
     """A tick that was killed had taken its slot, so without this the check would wait a whole interval."""
     for number, name in ticks.unfinished(db)[1].items():
         with db.transaction():
+            checks.lock(db, name)
             if _close_tick(db, name, number) and (standing := checks.find(db, name)) and standing.due:
                 wakeups.add(db, name, Cause.TIMER, now)
 

@@ -1,0 +1,122 @@
+"""A connection to PostgreSQL that never hangs, and that is made again when it is lost."""
+
+import os
+import select
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import psycopg
+from psycopg.pq import TransactionStatus
+
+from gate.ledger.address import Address
+from gate.ledger.database import LedgerError, Row
+
+SILENCE = (
+    20  # Seconds to wait for an answer. TCP's own timeouts miss a frozen server, and one behind a proxy.
+)
+RIDE_OUT = 10  # Seconds to keep trying once a connection is lost, so that a restart costs no paid work.
+RETRY = 0.25
+
+
+class Link:
+    """For one thread at a time."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self._connection = self._dial()
+        self._lost: float | None = None
+        self._refusal: tuple[float, str] = (0, "")
+        self._waiting: tuple[float, socket.socket] | None = None
+        self._closed = threading.Event()
+        threading.Thread(target=self._cut_silent_lines, daemon=True).start()
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection.info.transaction_status in (
+            TransactionStatus.INTRANS,
+            TransactionStatus.INERROR,
+        )
+
+    def run(self, sql: str, values: Sequence[object] = ()) -> tuple[list[Row], int]:
+        """The result of the last statement in `sql`. It all goes as one message, with nothing prepared."""
+        deadline = time.monotonic() + SILENCE
+        try:
+            with socket.socket(fileno=os.dup(self._connection.fileno())) as line:
+                self._waiting = deadline, line
+                cursor = psycopg.ClientCursor(self._connection).execute(sql, values)
+            while cursor.nextset():
+                pass
+            return cursor.fetchall() if cursor.rownumber is not None else [], cursor.rowcount
+        except psycopg.Error as error:
+            if time.monotonic() >= deadline:
+                raise self._unreachable(f"no answer in {SILENCE} seconds") from None
+            if self._connection.closed:
+                raise self._unreachable(_first_line(error)) from None
+            problem = f"cannot use the ledger {self.address}: {_first_line(error)}. {_advice(error)}"
+            raise LedgerError(self.address.scrub(problem)) from None
+        finally:
+            self._waiting = None
+
+    def revive(self) -> bool:
+        """Between transactions, replaces a connection that has gone. False if it had not."""
+        if self._is_sound():
+            return False
+        self._connection.close()
+        if time.monotonic() < self._refusal[0]:  # Threads that waited for their turn share one attempt.
+            raise LedgerError(self._refusal[1])
+        self._lost = lost = self._lost or time.monotonic()
+        while True:
+            try:
+                self._connection, self._lost = self._dial(), None
+                return True
+            except LedgerError as error:
+                if time.monotonic() >= lost + RIDE_OUT or self._closed.wait(RETRY):
+                    self._refusal = time.monotonic() + RETRY, str(error)
+                    raise
+
+    def close(self) -> None:
+        self._closed.set()
+        self._connection.close()
+
+    def _is_sound(self) -> bool:
+        if self._connection.info.transaction_status != TransactionStatus.IDLE:
+            return False
+        listening = select.poll()
+        listening.register(self._connection.fileno(), select.POLLIN)
+        return not listening.poll(0)  # All that a server says unasked is goodbye.
+
+    def _dial(self) -> psycopg.Connection[Row]:
+        try:
+            return psycopg.connect(
+                psycopg.conninfo.make_conninfo("", **self.address.settings), autocommit=True
+            )
+        except (psycopg.Error, UnicodeError) as error:
+            raise self._unreachable(_first_line(error)) from None
+
+    def _cut_silent_lines(self) -> None:
+        while not self._closed.wait(1):
+            if (waiting := self._waiting) and time.monotonic() >= waiting[0]:
+                with suppress(OSError):
+                    waiting[1].shutdown(socket.SHUT_RDWR)
+
+    def _unreachable(self, cause: str) -> LedgerError:
+        return LedgerError(
+            self.address.scrub(
+                f"cannot reach the ledger {self.address}: {cause}. No agent starts without it. "
+                "Check the database server and GATE_DB."
+            )
+        )
+
+
+def _first_line(error: Exception) -> str:
+    """Later lines quote the statement, or repeat the first for each address that was tried."""
+    return " ".join(str(error).partition("\n")[0].rpartition("failed: ")[2].split()).rstrip(".")
+
+
+def _advice(error: psycopg.Error) -> str:
+    if isinstance(error, psycopg.errors.InsufficientPrivilege | psycopg.errors.DuplicateTable):
+        return "Give gate a database of its own, owned by the user in GATE_DB."
+    return "See the database server's log."

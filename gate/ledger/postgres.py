@@ -1,0 +1,126 @@
+"""The shared ledger. Nothing is kept in a session, so PgBouncer may give each transaction another one."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+
+from gate.ledger import address, migrations
+from gate.ledger.cipher import Cipher
+from gate.ledger.database import Database, LedgerError, Private, Row
+from gate.ledger.link import Link
+from gate.system.home import Home
+
+PAUSE = 10  # Seconds for which a host that stalls in mid-transaction may keep its locks.
+PATIENCE = 15  # Seconds for one statement, which may have to wait that pause out.
+SCHEMA_LOCK = int.from_bytes(b"gate")
+# Whatever the server's defaults: conditional updates need this isolation, and due times are compared exactly.
+SETTINGS = (
+    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL extra_float_digits = 3; "
+    f"SET LOCAL statement_timeout = '{PATIENCE}s';"
+)
+WORDS = {
+    "serial": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+    "private": "BYTEA",
+    "clock": "date_part('epoch', clock_timestamp())",
+    "tables": "(SELECT tablename AS name FROM pg_tables WHERE schemaname = ANY(current_schemas(false))) AS tables",
+}
+
+
+class Postgres(Database):
+    shared = True
+    words = WORDS
+
+    def __init__(self, home: Home, url: str, key: str) -> None:
+        place = address.parse(url)
+        if not key:
+            raise LedgerError(
+                "GATE_DB is set and GATE_KEY is not. Set it to the secret that encrypts this ledger, the same on "
+                "every host. For a new ledger, make one with `openssl rand -base64 32`."
+            )
+        super().__init__(home)
+        self._link = Link(place)
+        self._opening: str | None = None  # In a transaction: what is still to be sent ahead of a statement.
+        self._trusted = True  # Whether the server now on the line has been seen to hold our key's proof.
+        try:
+            self._unlock(key)
+            migrations.migrate(self)
+        except BaseException:
+            self.close()
+            raise
+
+    def agreed_time(self, now: float) -> float:
+        return float(self.value("SELECT {clock}"))
+
+    def lock_schema(self) -> None:
+        self.rows("SELECT pg_advisory_xact_lock(?)", SCHEMA_LOCK)
+
+    def close(self) -> None:
+        with self._turn:
+            self._link.close()
+
+    def _unlock(self, key: str) -> None:
+        """The first host to arrive sets the key for all."""
+        if not self.has_table("gate_key"):
+            with self.transaction(durable=True):
+                self.lock_schema()
+                if not self.has_table("gate_key") and not self.has_table(migrations.TABLE):
+                    salt = os.urandom(16)
+                    self._cipher = Cipher(key, salt)
+                    self.change("CREATE TABLE gate_key (salt TEXT NOT NULL, proof TEXT NOT NULL)")
+                    self.change("INSERT INTO gate_key VALUES (?, ?)", salt.hex(), self._cipher.proof().hex())
+                    return migrations.migrate(self)
+        if not (stored := self.has_table("gate_key") and self.value("SELECT salt FROM gate_key")):
+            raise LedgerError("the ledger has lost its table gate_key. Restore that from a backup.")
+        self._cipher = Cipher(key, bytes.fromhex(stored))
+        self._check_key()
+
+    def _check_key(self) -> None:
+        proofs = self._link.run("SELECT proof FROM gate_key")[0]
+        if not any(self._cipher.made(bytes.fromhex(proof)) for (proof,) in proofs):
+            raise LedgerError(
+                "GATE_KEY is not the key that this ledger was encrypted with. Nothing has been changed. "
+                "Set it exactly as on the other hosts, where a final newline counts too."
+            )
+        self._trusted = True
+
+    def _execute(self, sql: str, parameters: Sequence[object]) -> tuple[list[Row], int]:
+        if self._opening != "" and (self._link.revive() or not self._trusted):
+            self._trusted = False
+            self._check_key()
+        opening = SETTINGS if self._opening is None else self._opening
+        self._opening = self._opening and ""
+        statement = opening + _translate(sql, tuple(map(type, parameters)))
+        rows, count = self._link.run(statement, [self._outward(each) for each in parameters])
+        return [tuple(map(self._inward, row)) for row in rows], count
+
+    @contextmanager
+    def _transaction(self, *, durable: bool) -> Iterator[None]:
+        self._opening = f"BEGIN; {SETTINGS} SET LOCAL idle_in_transaction_session_timeout = '{PAUSE}s';"
+        self._opening += "SET LOCAL synchronous_commit = on;" * durable
+        try:
+            yield
+            if not self._opening:
+                # After a failed statement, COMMIT alone would roll back and call that a success.
+                self._link.run("SELECT 1; COMMIT")
+        finally:
+            self._opening = None
+            if self._link.in_transaction:
+                with suppress(LedgerError):
+                    self._link.run("ROLLBACK")
+
+    def _outward(self, value: object) -> object:
+        if isinstance(value, Private):
+            return self._cipher.encrypt(value)
+        return str(value) if isinstance(value, str) else value  # psycopg would send an enum's name.
+
+    def _inward(self, value: object) -> object:
+        return self._cipher.decrypt(value) if isinstance(value, bytes) else value
+
+
+@lru_cache(maxsize=512)
+def _translate(sql: str, kinds: tuple[type, ...]) -> str:
+    """Text is cast, so that the server refuses it for a `{private}` column unless it was encrypted."""
+    first, *pieces = sql.format_map(WORDS).replace("%", "%%").split("?")
+    marks = ("%s::text" if issubclass(kind, str) and kind is not Private else "%s" for kind in kinds)
+    return first + "".join(mark + piece for mark, piece in zip(marks, pieces, strict=True))

@@ -1,0 +1,229 @@
+"""Each query, on every database."""
+
+import pytest
+
+from gate.ledger import (
+    budget,
+    checks,
+    counts,
+    heartbeats,
+    incidents,
+    migrations,
+    outbox,
+    patches,
+    retention,
+    ticks,
+    wakeups,
+)
+from gate.ledger.database import LedgerError
+from gate.ledger.records import Asleep, Cause, Memory, Notice, Outage, Outcome, PatchState, Spent, Status
+from gate.steps import recovery
+from tests.ledger.rows import EVIDENCE, NOW, TERMS, claimed, complete, queued, register, ticked
+
+NOTICE = Notice("c", "subject", "topic", None, "title", "body")
+
+
+def spent(db):
+    return budget.spent(db, TERMS.agent, TERMS.day)
+
+
+def test_a_failed_transaction_leaves_nothing_and_the_next_one_works(db):
+    def write_then_fail():
+        with db.transaction():
+            register(db, "lost")
+            db.change("INSERT INTO stopped_agents VALUES ('a'), ('a')")
+
+    with pytest.raises(LedgerError):
+        write_then_fail()
+    with db.transaction(durable=True):
+        register(db, "kept")
+    assert checks.names(db) == ["kept"]
+
+
+def test_migrations_run_once_in_order_and_all_or_nothing(hosts, monkeypatch):
+    register(hosts.open())
+    first, more = migrations.MIGRATIONS, "CREATE TABLE later (what TEXT); INSERT INTO later VALUES ('once')"
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*first, more, "INSERT INTO missing VALUES (1)"])
+    with pytest.raises(LedgerError):
+        hosts.open()
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*first, more])
+    hosts.open()
+    db = hosts.open()
+    assert (checks.names(db), db.rows("SELECT what FROM later")) == (["c"], [("once",)])
+    monkeypatch.setattr(migrations, "MIGRATIONS", first)
+    with pytest.raises(LedgerError, match="from a newer gate"):
+        hosts.open()
+
+
+@pytest.mark.parametrize(
+    "text", ["", "it's 100%s ? {clock} \\x00; --", "nul \0 and 名前 🙂", "x" * 200_000], ids=len
+)
+def test_any_text_comes_back_as_it_went_in(db, text):
+    name = register(db, "o'brien%s?\\名")
+    tick = ticked(db, name, Outcome.FAILING, text, rule=text, line=text)
+    assert ticks.get(db, tick.id) == tick
+    assert ticks.output(db, name) == (tick.id, text)
+
+
+def test_registering_again_keeps_the_switch_the_memory_and_the_streak(db):
+    register(db)
+    for healthy in (True, False, False):
+        checks.note_health(db, "c", Memory(blind=2), healthy=healthy)
+    checks.hold(db, "c", "Wait.")
+    assert [checks.switch_off(db, "c", "stopped") for _ in range(2)] == [True, False]
+    before = checks.get(db, "c")
+    register(db)
+    assert checks.every(db) == [before]
+    assert (before.off, before.hold, before.streak, before.memory.blind) == ("stopped", "Wait.", -2, 2)
+    assert checks.named_for(db, "identity of c") == ["c"]
+
+
+def test_a_schedule_is_due_ends_and_stops(db):
+    checks.schedule(db, register(db), "every 1m", 60, NOW)
+    checks.set_lifetime(db, "c", 600)
+    assert checks.due_by(db, NOW) == checks.far_ahead(db, NOW - 3600) == [("c", NOW)]
+    assert [checks.next_due(db, NOW - 1, among) for among in (None, ["c", "d"], [])] == [NOW, NOW, None]
+    assert [checks.expired_by(db, NOW + after) for after in (599, 601)] == [[], ["c"]]
+    checks.switch_off(db, "c", "stopped")
+    checks.schedule(db, "c", "every 1m", 60, NOW)
+    assert checks.due_by(db, NOW) == []
+    checks.switch_on(db, "c", NOW, None)
+    assert checks.is_on(db, "c")
+
+
+def test_history_is_newest_first_and_bounded_while_totals_go_on(db, monkeypatch):
+    monkeypatch.setattr(retention, "TICKS", 5)
+    register(db)
+    made = [ticked(db, output=str(number)) for number in range(retention.EVERY)]
+    under_way = ticks.begin(db, "c", Cause.TIMER, NOW, NOW + 1)
+    assert ticks.history(db, None, 10**9) == ticks.history(db, "c", 5) == made[:-6:-1]
+    assert ticks.latest(db, "c", probed=True) == made[-1]
+    assert ticks.recent_outcomes(db, "c", 2) == [Outcome.PASSED] * 2
+    assert ticks.unfinished(db) == ({under_way.id: "c"}, {})
+    assert ticks.last_started(db, "c") == NOW + 1
+    assert counts.totals(db) == counts.totals(db, "c") == {"tick:passed": retention.EVERY}
+
+
+def test_the_wakeups_of_a_dead_tick_are_handed_back(db):
+    register(db)
+    for cause in [Cause.PERSON] + [Cause.EVENT] * 30:
+        wakeups.add(db, "c", cause, NOW)
+    assert db.value("SELECT count(*) FROM wakeups") == 1 + wakeups.MOST_WAITING
+    assert wakeups.next_due(db, NOW - 1) == NOW
+    dead = ticks.begin(db, "c", Cause.TIMER, None, NOW)
+    assert wakeups.claim(db, "c", dead.id) == {Cause.PERSON, Cause.EVENT}
+    assert wakeups.pending(db, NOW) == []
+    recovery.after_crash(db, "c", NOW)
+    assert wakeups.pending(db, NOW) == [("c", NOW, NOW, True)]
+    assert ticks.latest(db, "c").outcome is Outcome.INTERRUPTED
+
+
+def test_an_incident_is_one_until_it_closes(db):
+    first, _ = queued(db)
+    incidents.approve(db, first.id)
+    incidents.note_diagnosis(db, first.id, "f1")
+    incidents.put_to_sleep(db, first.id, Asleep.BUSY, keep_place=True)
+    again = incidents.open_or_update(db, "c", EVIDENCE, NOW + 1)
+    assert again == first._replace(approved=True, diagnosed="f1", asleep=Asleep.BUSY)
+    assert incidents.queued(db, "default") == list(incidents.all_open(db).values()) == [again]
+    assert [incidents.close(db, first.id, NOW) for _ in range(2)] == [True, False]
+    assert queued(db)[0].id != first.id
+
+
+@pytest.mark.parametrize(
+    ("cost", "after"), [(0.25, Spent(1, 0, 0.25, 0)), (None, Spent(1, 1, 0, 2))], ids=["priced", "unpriced"]
+)
+def test_a_run_reserves_then_settles(db, cost, after):
+    beat = claimed(db)
+    assert spent(db) == Spent(1, 0, 0, 2)
+    complete(db, beat, cost)
+    assert not heartbeats.finish(db, beat.id, Status.FAILED, "Again.", NOW)
+    assert spent(db) == after
+    wake = heartbeats.last_wake(db, "c")
+    assert (wake.evidence, wake.prompt, wake.heartbeat.cost) == (EVIDENCE, "the prompt", cost)
+    assert [each.summary for each in heartbeats.attempts(db, incidents.current(db, "c"))] == ["the summary"]
+
+
+def test_a_run_that_never_launched_is_given_back(db):
+    assert heartbeats.finish(db, claimed(db).id, Status.FAILED, "It died.", NOW)
+    assert (spent(db), incidents.current(db, "c").runs) == (Spent(), 0)
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        lambda db: checks.switch_off(db, "c", "stopped"),
+        lambda db: checks.hold(db, "c", "Wait."),
+        lambda db: budget.stop(db, "default"),
+        lambda db: incidents.start_round(db, "c"),
+        lambda db: incidents.close(db, incidents.current(db, "c").id, NOW),
+        lambda db: budget.reserve(db, TERMS._replace(reserve=9)),
+        lambda db: claimed(db, "another"),
+        lambda db: claimed(db, "c", TERMS._replace(agent="another")),
+    ],
+    ids=["off", "held", "agent-off", "resumed", "closed", "no-budget", "agent-busy", "check-busy"],
+)
+def test_a_claim_that_loses_any_part_takes_nothing(db, obstacle):
+    incident, tick = queued(db)
+    obstacle(db)
+    before = spent(db), heartbeats.running(db), incidents.current(db, "c")
+    assert heartbeats.claim(db, incident, tick, TERMS, 3, 600, NOW) is None
+    assert (spent(db), heartbeats.running(db), incidents.current(db, "c")) == before
+
+
+def test_a_run_whose_lease_ran_out_can_neither_go_on_nor_write(db):
+    beat = claimed(db)
+    assert heartbeats.launch(db, beat.id, EVIDENCE, "the prompt")
+    assert heartbeats.renew(db, beat.id, -1)
+    assert not heartbeats.renew(db, beat.id, 600)
+    assert not heartbeats.holds(db, beat.id)
+    assert not heartbeats.launch(db, beat.id, EVIDENCE, "again")
+    assert recovery.live_runs(db, NOW) == []
+    assert not heartbeats.report(db, beat.id, "late", 0.1, 1)
+    assert not heartbeats.finish(db, beat.id, Status.SUCCESS, "Late.", NOW)
+    assert heartbeats.finished(db, beat.id).reason == "The run lost its lease."
+    assert spent(db) == Spent(1, 1, 0, 2)
+
+
+def test_a_waiting_patch_holds_claims_back_until_it_is_reviewed(db):
+    beat = claimed(db)
+    number = patches.add(db, beat, "the body", ["calc.py"], ["test_add"], in_tree=False)
+    assert patches.move(db, number, PatchState.STALE, PatchState.VERIFIED, "It passes.")
+    assert patches.get(db, number) is None  # Not until its run has ended.
+    complete(db, beat)
+    assert patches.of_check(db, "c") == [patches.waiting(db, beat.incident)]
+    assert claimed(db) is None
+    assert patches.move(db, number, PatchState.VERIFIED, PatchState.REJECTED, "No.", note="Try the parser.")
+    assert (patches.get(db, number).note, patches.body(db, number)) == ("Try the parser.", "the body")
+    assert claimed(db)
+
+
+def test_removing_a_check_keeps_what_it_spent(db):
+    complete(db, claimed(db), 1.5)
+    outbox.post(db, NOTICE, NOW)
+    checks.remove(db, "c")
+    assert not any(db.value(f"SELECT count(*) FROM {table}") for table in ("heartbeats", *checks.OWN_ROWS))
+    assert spent(db).cost == 1.5
+
+
+def test_a_notice_is_kept_until_it_is_delivered(db):
+    outbox.post(db, NOTICE, NOW)
+    (item,) = outbox.unsent(db, "c")
+    assert outbox.claim(db, item, NOW)
+    outbox.release(db, item.id, ["one"], "It timed out.", NOW + 5)
+    assert outbox.unsent(db) == [(item.id, NOTICE, NOW, 1, {"one"}, "It timed out.", NOW + 5)]
+    assert [outbox.checks_to_retry(db, NOW + after) for after in (4, 5)] == [[], ["c"]]
+    outbox.release(db, item.id, ["one", "two"], None, None)
+    outbox.post(db, NOTICE, NOW)
+    assert outbox.unsent(db) == []
+
+
+def test_an_outage_backs_off_and_ends(db):
+    budget.note_outage(db, "claude", Outage(NOW, 1, 4, NOW + 60, "Logged out."))
+    budget.note_outage(db, "claude", Outage(NOW + 1, 2, 8, NOW + 120, "No quota."))
+    budget.count_skip(db, "claude")
+    assert budget.outage(db, "claude") == (NOW, 2, 7, NOW + 120, "No quota.")
+    budget.retry_outages(db)
+    assert budget.outage(db, "claude").skips == 0
+    budget.end_outage(db, "claude")
+    assert budget.outage(db, "claude") is None
