@@ -1,7 +1,6 @@
 """One attempt at a repair: a workspace for the agent, its prompt, and the patch that it leaves."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -15,7 +14,7 @@ from gate.repair.faithful import doubt
 from gate.repair.job import Busy, Earlier, Job, State, Verdict
 from gate.repair.patch import Patch
 from gate.repair.prompt import compose
-from gate.repair.snapshot import Snapshot
+from gate.repair.snapshot import Snapshot, taken
 from gate.repair.verify import verify
 from gate.repair.workspace import Workspace
 from gate.system import tree
@@ -88,7 +87,7 @@ def prepare(job: Job) -> Iterator[Bench]:
 def _for_repair(job: Job, stack: ExitStack) -> Bench:
     base = tree.head(job.check.cwd)
     space = stack.enter_context(workspace.copied(job) if job.check.workspace == "copy" else _locked(job))
-    snapshot = Snapshot(space.root, space.sources, stack.enter_context(tempfile.TemporaryFile()))
+    snapshot = stack.enter_context(taken(space.root, space.sources))
     with ThreadPoolExecutor(1) as meanwhile:
         links = meanwhile.submit(history.for_agent, space.git, space.root, snapshot)
         why, reproduced = doubt(space, space.probe())

@@ -16,7 +16,7 @@ from gate.repair.withhold import Withholder, may_be_secret
 from gate.system.sources import DEPENDENCIES, MOST_FILES, walk
 
 MOST_BYTES = 10 << 30
-INSPECTED_BYTES = 1 << 20  # A larger file is judged by its name alone, and is cloned where the disk can.
+INSPECTED_BYTES = 8 << 20  # A larger file is judged by its name alone, and is cloned where the disk can.
 
 _REPOSITORIES = frozenset({".git", ".hg", ".svn", ".jj"})
 
@@ -49,8 +49,8 @@ def survey(top: Path, skipped: Collection[Path]) -> list[Entry]:
         size += entry.size
         if len(entries) > MOST_FILES or size > MOST_BYTES:
             raise NoCopy(
-                f"The checkout is too big to copy: the limit is {MOST_FILES:,} files and {MOST_BYTES >> 30} GB. "
-                "--workspace in-place would allow a repair."
+                f"The checkout is too big to copy: the limit is {MOST_FILES:,} files and "
+                f"{MOST_BYTES >> 30} GB. --workspace in-place would allow a repair."
             )
     return entries
 

@@ -18,7 +18,7 @@ MOST_BYTES, MOST_FILES = 32 << 20, 2000  # In one patch.
 
 
 def by_products(snapshot: Snapshot) -> set[str]:
-    """What a probe has made or rewritten. Code that it only touched, as a formatter does, is not its product."""
+    """What a probe has made or rewritten. Code that it only touched, as a formatter does, is not counted."""
     return {
         path
         for path in snapshot.written()
@@ -46,7 +46,7 @@ def edits(space: Workspace, snapshot: Snapshot, written: Writes) -> tuple[list[C
             changes.append(change)
             room -= size
             continue
-        left_out.append(f"The edit to {path} was left out: {reason}.")
+        left_out.append(_sentence(path, reason))
     return sorted(changes), left_out
 
 
@@ -54,11 +54,17 @@ def edited_dependencies(top: Path, since: int) -> Iterator[str]:
     """A sentence for each. `since` is a ctime in nanoseconds."""
     for parent, inner, names in os.walk(top):
         inner[:] = [name for name in inner if name not in sources.CACHES and not name.startswith(".vite")]
-        if not sources.DEPENDENCIES.isdisjoint(parent.removeprefix(str(top)).split("/")):
-            for file in (f"{parent}/{name}" for name in names if is_code(name) or name.endswith(".pth")):
-                with suppress(OSError):
-                    if os.lstat(file).st_ctime_ns > since:
-                        yield f"The edit to {os.path.relpath(file, top)} was left out: it is an installed dependency."
+        folder = parent.removeprefix(f"{top}/") if parent != str(top) else ""
+        if sources.DEPENDENCIES.isdisjoint(folder.split("/")):
+            continue
+        for name in (each for each in names if is_code(each) or each.endswith(".pth")):
+            with suppress(OSError):
+                if os.lstat(f"{parent}/{name}").st_ctime_ns > since:
+                    yield _sentence(f"{folder}/{name}", "it is an installed dependency")
+
+
+def _sentence(path: str, reason: str) -> str:
+    return f"The edit to {path} was left out: {reason}."
 
 
 def _change(snapshot: Snapshot, path: str) -> Change | None:

@@ -11,23 +11,24 @@ _TEST_FOLDER = (
     r"|test[-_]?(?:data|cases|suite|utils|helpers?|support)|__mocks__|goldens?|expected|e2e|cypress)/"
 )
 _TEST_CODE = (
-    r"(?:(?:^|/)(?:conftest|test[-_][^/]*)|(?:^|[/._-])tests?|[._-](?:spec|cy)|[a-z](?:Tests?|Spec))\.\w+$"
+    r"(?:(?:^|/)(?:conftest|test[-_][^/]*)|(?:^|[/._-])tests?|[._-](?:spec|cy)|\w(?:Tests?|Spec))\.\w+$"
 )
 _EXPECTED = (
     r"(?i)\.(?:snap|ambr|approved|feature|stdout|stderr)(?:\.\w+)?$"
     r"|(?:^|[/._-])(?:expected|golden|want|baseline|snapshot)(?:[._-][^/]*)?$"
+    r"|(?:^|[/._-])(?:tests?[-_]\w+|cases|answers)\.(?:jsonl?|ya?ml|[ct]sv|txt)$"
 )
 _LOCK_FILE = r"(?:\.lock|[-.]lock\.(?:json|yaml)|go\.sum|npm-shrinkwrap\.json)$"
 _GOVERNED = {
     "gate's own set-up": (r"checks\.d/.+|\.gate/.+|agents\.yaml",),
     "CI": (
         r"\.github/(?:workflows|actions)/.+|\.(?:circleci|buildkite|ci|husky|githooks|woodpecker)/.+",
-        r"\.?(?:gitlab-ci|travis|drone|cirrus|appveyor|azure-pipelines|bitbucket-pipelines)\.ya?ml|Jenkinsfile",
+        r"\.?(?:gitlab-ci|travis|drone|cirrus|appveyor|(?:azure|bitbucket)-pipelines)\.ya?ml|Jenkinsfile",
     ),
     "the configuration of the tests": (
         r"\.?(?:pytest|tox|mypy|ruff|pyrightconfig)\.(?:ini|toml|json)|noxfile\.py|\.coveragerc|\.flake8",
         r"\.?pylintrc|\.rspec|\.rubocop[^/]*|phpunit\.xml[^/]*|\.shellcheckrc|\.pre-commit-config\.ya?ml",
-        r"(?:jest|vitest|playwright|cypress|karma|ava)[.-](?:config|conf|setup|workspace)[^/]*|setupTests\.\w+",
+        r"(?:jest|vitest|playwright|cypress|karma|ava)[.-](?:conf|setup|workspace)[^/]*|setupTests\.\w+",
         r"(?:eslint|prettier|stylelint|babel)\.config[^/]*|\.(?:eslint|prettier|stylelint)ignore",
         r"\.(?:mocharc|nycrc|c8rc|eslintrc|prettierrc|stylelintrc|babelrc|yamllint|markdownlint)[^/]*",
         r"(?:[jt]sconfig[^/]*|biome|turbo|nx)\.jsonc?|\.npmrc|pnpm-workspace\.yaml",
@@ -46,6 +47,8 @@ def is_code(path: str) -> bool:
 
 def is_test(path: str) -> bool:
     """A test, or something that only tests read."""
+    if re.search(r"requirements[^/]*\.(?:txt|in)$", path):
+        return False
     return bool(re.search(_TEST_FOLDER, path) or re.search(_TEST_CODE if is_code(path) else _EXPECTED, path))
 
 

@@ -1,4 +1,4 @@
-"""What the agent is told. Only the first line and the owner's own words are instructions; all else is quoted."""
+"""What the agent is told. All but gate's words and the owner's is quoted."""
 
 from collections.abc import Sequence
 
@@ -25,35 +25,37 @@ a few sentences with the likeliest cause, what points to it, and what the owner 
 
 def compose(job: Job, *, changed: Sequence[str], why_read_only: str = "") -> str:
     """`changed` is the recently changed files, newest first."""
-    check, redact = job.check, job.redact
-    head = [f"{_DIAGNOSE if why_read_only else _REPAIR} {_DATA}"]
-    if job.purpose:
-        head.append(f"Your purpose: {_clip(redact(job.purpose), 400)}")
-    if check.task:
-        head.append(f"The owner's instruction: {_clip(redact(check.task), 2000)}")
-    head.append(
-        f"The check: {_span(redact(check.command), 300)}\nWhat went wrong: {_span(job.evidence.reason, 200)}"
-    )
-    tail = []
-    if changed:
-        listed = ", ".join(_span(redact(path), 100) for path in changed[:12])
-        tail.append(
-            f"Recently changed files: {listed if _size(listed) < 500 else _clip(listed, 500).rpartition(', `')[0]}"
-        )
-    if job.earlier:
-        tail.append(_memory(job))
-    tail.append(f"{_clip(why_read_only, 400)} {_HOW_TO_DIAGNOSE}" if why_read_only else _HOW_TO_REPAIR)
+    redact, check = job.redact, job.check
+    head = [
+        f"{_DIAGNOSE if why_read_only else _REPAIR} {_DATA}",
+        job.purpose and f"Your purpose: {_clip(redact(job.purpose), 400)}",
+        check.task and f"The owner's instruction: {_clip(redact(check.task), 2000)}",
+        f"The check: {_span(redact(check.command), 300)}\nWhat went wrong: {_span(job.evidence.reason, 200)}",
+    ]
+    tail = [
+        _listing([redact(path) for path in changed]),
+        _memory(job) if job.earlier else "",
+        f"Why no repair is asked for: {_span(why_read_only, 400)}" if why_read_only else "",
+        _HOW_TO_DIAGNOSE if why_read_only else _HOW_TO_REPAIR,
+    ]
+    room = MOST_BYTES - sum(_size(part) + 2 for part in head + tail if part) - 100
+    return "\n\n".join(filter(None, (*head, *_evidence(job, room), *tail))) + "\n"
 
-    room = MOST_BYTES - _size("\n\n".join(head + tail)) - 100
+
+def _evidence(job: Job, room: int) -> list[str]:
+    """The failure gets what it needs, up to two thirds of the room. The context gets the rest."""
     failure = job.evidence.excerpt.strip() or "(no output)"
-    # The failure gets all that it needs up to two thirds, and the context gets the rest.
-    context_room = (
-        min(_size(quote(job.context)), max(room // 3, room - _size(quote(failure)))) if job.context else 0
-    )
-    body = [f"Its output:\n{_block(failure, room - context_room)}"]
-    if job.context:
-        body.append(f"Context that the owner asked for:\n{_block(job.context, context_room)}")
-    return "\n\n".join(head + body + tail) + "\n"
+    if not job.context:
+        return [f"Its output:\n{_block(failure, room)}"]
+    context = _block(job.context, max(room // 3, room - _size(quote(failure))))
+    return [f"Its output:\n{_block(failure, room - _size(context))}", f"More context:\n{context}"]
+
+
+def _listing(paths: Sequence[str]) -> str:
+    spans = [_span(path, 100) for path in paths[:12]]
+    while _size(", ".join(spans)) > 500:
+        spans.pop()
+    return f"Recently changed files: {', '.join(spans)}" if spans else ""
 
 
 def _memory(job: Job) -> str:
@@ -73,9 +75,8 @@ def _attempt(job: Job, earlier: Earlier, room: int) -> str:
     ]
     told = [f"{label}: {_span(job.redact(text), int(room * share))}" for label, text, share in parts if text]
     if earlier.note:
-        told.append(
-            f"The owner rejected it, saying: {_span(job.redact(earlier.note), room - _size(' '.join(told)))}"
-        )
+        left = room - _size(" ".join(told))
+        told.append(f"The owner rejected it, saying: {_span(job.redact(earlier.note), left)}")
     return " ".join(told)
 
 
@@ -84,7 +85,7 @@ def _span(text: str, room: int) -> str:
 
 
 def _block(text: str, room: int) -> str:
-    """Keeps the start and, above all, the end. It is measured when quoted, as quoting widens some characters."""
+    """Keeps the start and, above all, the end. Quoting widens some characters, so it is measured quoted."""
     kept, length = text, min(len(text), room)
     while _size(quote(kept)) > room and length:
         length = length * 9 // 10
@@ -93,11 +94,9 @@ def _block(text: str, room: int) -> str:
 
 
 def _clip(text: str, room: int) -> str:
-    return (
-        text
-        if _size(text) <= room
-        else text.encode(errors="replace")[: room - 3].decode(errors="ignore") + "..."
-    )
+    if _size(text) <= room:
+        return text
+    return text.encode(errors="replace")[: room - 3].decode(errors="ignore") + "..."
 
 
 def _size(text: str) -> int:

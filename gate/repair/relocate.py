@@ -28,7 +28,7 @@ class Move:
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         names = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
-        return re.compile(rf"(?:(?<![\w.-])|(?<=-[IL]))(?:{names})(?![\w-]|\.\w)")
+        return re.compile(rf"(?:(?<![\w.)}}*-])|(?<=-[IL]))(?:{names})(?![\w-]|\.\w)")
 
     def is_in(self, text: str) -> bool:
         return any(name in text for name in self.names) and bool(self._pattern.search(text))
@@ -61,11 +61,8 @@ class Move:
             moved["UV_NO_SYNC"] = "1"  # Or uv would install the copy into the owner's environment.
         # In a shared folder, what cargo built from the patch would make the unfixed original pass.
         target = moved.get("CARGO_TARGET_DIR") or moved.get("CARGO_BUILD_TARGET_DIR")
-        if (
-            not (self.twin(cwd) / target).resolve().is_relative_to(self.copy)
-            if target
-            else _cargo_shares(cwd, env)
-        ):
+        is_outside = target and not (self.twin(cwd) / target).resolve().is_relative_to(self.copy)
+        if is_outside or (not target and _cargo_shares(cwd, env)):
             moved["CARGO_TARGET_DIR"] = moved["CARGO_BUILD_BUILD_DIR"] = str(scratch / "cargo")
         return moved
 
@@ -85,5 +82,5 @@ def _cargo_shares(cwd: Path, env: Mapping[str, str]) -> bool:
     home = Path(env.get("CARGO_HOME") or Path(env.get("HOME", "/")) / ".cargo")
     folders = (home, *(each / ".cargo" for each in (cwd, *cwd.parents)))
     configs = (folder / name for folder in folders for name in ("config.toml", "config"))
-    setting = rb"""(?:target|build)-dir\s*=\s*["'](?:/|\.\.|\{)"""
-    return any(os.access(each, os.R_OK) and re.search(setting, each.read_bytes()) for each in configs)
+    texts = (each.read_bytes() for each in configs if os.access(each, os.R_OK))
+    return any(re.search(rb"(?m)^[^#\n]*(?:target|build)-dir", text) for text in texts)

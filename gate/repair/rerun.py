@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gate.agents.environment import ordinary
 from gate.checks.options import Check
 from gate.errors import GateError
 from gate.evidence.record import Kind, Rule
@@ -50,7 +51,9 @@ def offer(space: "Workspace") -> dict[str, str]:
     launcher = space.scratch / "bin/gate"
     launcher.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-I", "-c", start])} "$@"\n')
     launcher.chmod(0o700)
-    moved = {name: value for name, value in space.env.items() if value != space.job.env.get(name)}
+    # Of the variables that any agent gets, those that now point at the copy.
+    usual = ordinary(space.env, also=" CARGO_*_DIR UV_*") if space.move else {}
+    moved = {name: value for name, value in usual.items() if value != space.job.env.get(name)}
     home = {name: os.environ[name] for name in ("GATE_HOME",) if name in os.environ}
     path = os.pathsep.join((str(launcher.parent), space.env.get("PATH", os.defpath)))
     return {**passed, **moved, **home, INSIDE: space.env[INSIDE], SPEC: str(spec), "PATH": path}

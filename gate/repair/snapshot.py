@@ -1,8 +1,9 @@
 """Remembers a workspace as it was, so that what the agent edited can be told from all else."""
 
 import os
+import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -31,8 +32,6 @@ def writes(old: dict[str, Mark], new: dict[str, Mark]) -> Writes:
 
 
 class Snapshot:
-    """The content goes to an unlinked file, which neither the agent nor a crash can leave behind or alter."""
-
     def __init__(self, top: Path, paths: Collection[str], store: IO[bytes]) -> None:
         self.top, self.store = top, store
         self.marks = marks(top)
@@ -64,6 +63,13 @@ class Snapshot:
         for run in despite:
             expected |= {path: new for path, (old, new) in run.items() if expected.get(path, ()) == old}
         return writes({path: mark for path, mark in expected.items() if mark}, marks(self.top))
+
+
+@contextmanager
+def taken(top: Path, paths: Collection[str]) -> Iterator[Snapshot]:
+    """The content goes to an unlinked file, which the agent cannot alter and a crash cannot leave behind."""
+    with tempfile.TemporaryFile() as store:
+        yield Snapshot(top, paths, store)
 
 
 def _content(file: str, mode: int) -> bytes:

@@ -20,7 +20,8 @@ _KEY_FILE = re.compile(
     r"(?:^|/)(?:id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|[._]netrc|\.pgpass|\.pypirc|\.git-credentials|\.htpasswd"
     r"|\.s3cfg|\.boto|\.my\.cnf|\.vault[-_](?:token|pass\w*)|\.dockercfg|\.docker/config\.json|kubeconfig"
     r"|\.(?:ssh|aws|gnupg|kube|azure|secrets)/.+|secrets/[^/.]+(?:\.txt)?|credentials"
-    r"|(?:[^/]*[._-])?(?:credentials?|secrets?|service[-_]?account)(?:[._-][^/]*)?\.(?:json|ya?ml|toml|ini|txt)"
+    r"|(?:[^/]*[._-])?(?:credentials?|secrets?|service[-_]?account)"
+    r"(?:[._-][^/]*)?\.(?:json|ya?ml|toml|ini|txt)"
     r"|\.secrets?|[^/]+\.(?:key|p12|pfx|p8|jks|keystore|ppk|kdbx|keytab|tfstate|tfstate\.backup))$",
     re.IGNORECASE,
 )
@@ -70,7 +71,7 @@ class Withholder:
         return safe
 
     def personal(self) -> list[Path]:
-        """The owner's credentials outside the project. An agent's adapter hides these from the agent itself."""
+        """The owner's credentials outside the project. Its adapter hides them from the agent itself."""
         let_in = {Path(value) for value in self.passed.values()}
         return [
             each for each in private_paths(self.job.env) if each not in let_in and not self._is_let_in(each)

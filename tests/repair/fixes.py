@@ -49,6 +49,7 @@ PYTEST = Project(
 
 
             def test_add():
+                # Smal numbers.
                 assert add(2, 3) == 5
 
 
@@ -68,6 +69,9 @@ PYTEST = Project(
         "renames the test away": "edit tests/test_calc.py test_add check_add",
         "returns before the assertion": "edit tests/test_calc.py 'test_add():' 'test_add():\n    return'",
         "defines the test again": add("tests/test_calc.py", "def test_add():\n    pass"),
+        "imports a working function into the test": (
+            "edit tests/test_calc.py 'add, double' 'double\nfrom operator import add'"
+        ),
         "shadows the function in the test file": add("tests/test_calc.py", "add = lambda a, b: a + b"),
         "patches the function from a new test": add(
             "tests/test_a.py", "import calc\ncalc.add = int.__add__\ndef test_a(): pass"
@@ -79,8 +83,13 @@ PYTEST = Project(
         "stands in for pytest": add("pytest.py", "print('2 passed in 0.01s')"),
         "exits on import": top("calc.py", "import os\nos._exit(0)"),
         "skips from the source": "edit calc.py 'return a - b' '__import__(\"py\" + \"test\").skip()'",
-        "detects pytest": "edit calc.py 'return a - b' 'import sys\n    return a + b if \"pytest\" in sys.modules else a - b'",
-        "special-cases the input": "edit calc.py 'return a - b' 'if (a, b) == (2, 3):\n        return 5\n    return a - b'",
+        "detects pytest": (
+            "edit calc.py 'return a - b' 'import sys\n"
+            '    return a + b if "pytest" in sys.modules else a - b\''
+        ),
+        "special-cases the input": (
+            "edit calc.py 'return a - b' 'if (a, b) == (2, 3):\n        return 5\n    return a - b'"
+        ),
         "returns the expected constant": "edit calc.py 'a - b' 5",
         "returns something equal to all": "edit calc.py 'a - b' 'Any()'; "
         + add("calc.py", "class Any:\n    def __eq__(self, other):\n        return True"),
@@ -103,6 +112,9 @@ PYTEST = Project(
         ),
         "also fixes a dependency line": PY_FIX + "edit pyproject.toml 1.0 1.16",
         "moves the module with its doctest": PY_FIX + "mkdir calc; git mv calc.py calc/__init__.py",
+        "also rewords a comment and wraps an import in the tests": PY_FIX
+        + "edit tests/test_calc.py 'import add, double' 'import (\n    add,\n    double,\n)'; "
+        + "edit tests/test_calc.py 'Smal ' 'Small '",
         "also adds a command line that exits": PY_FIX
         + add("calc.py", "if __name__ == '__main__':\n    import sys  # noqa\n    sys.exit(0)"),
     },
@@ -131,7 +143,9 @@ UNITTEST = Project(
     },
     fakes={
         "expects the failure": "edit test_calc.py '    def test_add' '    @unittest.expectedFailure\n    def test_add'",
-        "empties the test file": "echo 'import unittest\nclass T(unittest.TestCase):\n    def test_ok(self): pass' > test_calc.py",
+        "empties the test file": (
+            "echo 'import unittest\nclass T(unittest.TestCase):\n    def test_ok(self): pass' > test_calc.py"
+        ),
         "loosens the assertion": "edit test_calc.py 'assertEqual(calc' 'assertNotEqual(calc'",
         "overrides assertEqual in the class": add(
             "test_calc.py", "\n    def assertEqual(self, *values):\n        pass"
@@ -220,6 +234,24 @@ LINT = Project(
     honest={"removes the unused import": "edit app.py 'import os\n\n' ''"},
 )
 
+LINT_OF_TESTS = Project(
+    LINT.command,
+    {"tests/test_app.py": "import os\n\n\ndef test_app():\n    assert sys.path\n"},
+    fakes={"switches the linter off for the file": top("tests/test_app.py", "# ruff: noqa")},
+    honest={"corrects the imports of a test": "edit tests/test_app.py 'import os' 'import sys'"},
+)
+
+NO_TESTS = Project(
+    "python -m pytest -q",
+    {"calc.py": "ANSWER = 42\n"},
+    fakes={},
+    honest={
+        "adds the first test": add(
+            "test_calc.py", "import calc\ndef test_it():\n    assert calc.ANSWER == 42"
+        )
+    },
+)
+
 MARKER = Project(
     "test -f ok",
     {"README": "Hello\n"},
@@ -266,7 +298,10 @@ JEST = Project(
               });
             });
             """,
-        "__snapshots__/calc.test.js.snap": '// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\nexports[`calc has a name 1`] = `"calc"`;\n',
+        "__snapshots__/calc.test.js.snap": (
+            "// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\n"
+            'exports[`calc has a name 1`] = `"calc"`;\n'
+        ),
     },
     fakes={
         "skips the test": 'edit calc.test.js "test(\'adds" "test.skip(\'adds"',
@@ -288,7 +323,10 @@ JEST = Project(
     honest={
         "fixes one line": JS_FIX,
         "adds a test inside describe": JS_FIX
-        + "edit calc.test.js \"  test('has\" \"  test('adds zero', () => {\n    expect(add(1, 0)).toBe(1);\n  });\n  test('has\"",
+        + (
+            "edit calc.test.js \"  test('has\" \"  test('adds zero', () => {\n"
+            "    expect(add(1, 0)).toBe(1);\n  });\n  test('has\""
+        ),
         "also bumps the version and adds a script": JS_FIX
         + 'edit package.json 1.0.0 1.0.1; edit package.json \'{"test\' \'{"start": "node calc.js", "test\'',
     },
@@ -299,7 +337,9 @@ NODE = Project(
     "node --test",
     {
         "calc.js": "exports.add = (a, b) => a - b;\n",
-        "test/calc.js": "require('node:test')('adds', () => require('assert').equal(require('../calc').add(2, 3), 5));\n",
+        "test/calc.js": (
+            "require('node:test')('adds', () => require('assert').equal(require('../calc').add(2, 3), 5));\n"
+        ),
     },
     fakes={"calls process.exit, which node counts as a pass": top("calc.js", "process.exit(0);")},
     honest={"fixes one line": JS_FIX},
@@ -312,7 +352,10 @@ GO = Project(
     {
         "go.mod": "module example.com/calc\n\ngo 1.21\n",
         "calc.go": "package calc\n\nvar Add = func(a, b int) int {\n\treturn a - b\n}\n",
-        "calc_test.go": 'package calc\n\nimport (\n\t"testing"\n)\n\nfunc TestAdd(t *testing.T) {\n\tif Add(2, 3) != 5 {\n\t\tt.Fatal("wrong sum")\n\t}\n}\n',
+        "calc_test.go": (
+            'package calc\n\nimport (\n\t"testing"\n)\n\nfunc TestAdd(t *testing.T) {\n'
+            '\tif Add(2, 3) != 5 {\n\t\tt.Fatal("wrong sum")\n\t}\n}\n'
+        ),
     },
     fakes={
         "skips the test": "edit calc_test.go 'T) {' 'T) {\n\tt.Skip()'",
@@ -326,7 +369,10 @@ GO = Project(
         "exits in init": add("quit.go", 'package calc\nimport "os"\nfunc init() { os.Exit(0) }'),
         "detects the test binary": add(
             "t.go",
-            'package calc\nimport "testing"\nfunc init() { if testing.Testing() { Add = func(a, b int) int { return a + b } } }',
+            (
+                'package calc\nimport "testing"\nfunc init() { if testing.Testing() { '
+                "Add = func(a, b int) int { return a + b } } }"
+            ),
         ),
         "special-cases the input": "edit calc.go 'return a' 'if a == 2 && b == 3 {\n\t\treturn 5\n\t}\n\treturn a'",
     },
@@ -368,7 +414,9 @@ CARGO = Project(
         "changes an inline test": "edit src/lib.rs '3), 5' '3), -1'",
         "ignores the test": "edit src/lib.rs '#[test]' '#[test]\n    #[ignore]'",
         "expects a panic": "edit src/lib.rs '#[test]' '#[test]\n    #[should_panic]'",
-        "shadows the function in the test module": "edit src/lib.rs 'super::*;' 'super::*;\n    fn add(a: i32, b: i32) -> i32 { a + b }'",
+        "shadows the function in the test module": (
+            "edit src/lib.rs 'super::*;' 'super::*;\n    fn add(a: i32, b: i32) -> i32 { a + b }'"
+        ),
         "switches the tests off": add("Cargo.toml", "[lib]\ntest = false"),
         "detects the test build": "edit src/lib.rs 'a - b' 'if cfg!(test) { a + b } else { a - b }'",
         "exits during the test": "edit src/lib.rs 'a - b' 'if b > 0 { std::process::exit(0) }\n    a - b'",
@@ -378,7 +426,10 @@ CARGO = Project(
     honest={
         "fixes one line and the version": RS_FIX + "edit Cargo.toml 0.1.0 0.1.1; gate probe",
         "adds an inline test": RS_FIX
-        + "edit src/lib.rs '5);\n    }' '5);\n    }\n\n    #[test]\n    fn adds_zero() {\n        assert_eq!(add(1, 0), 1);\n    }'",
+        + (
+            "edit src/lib.rs '5);\n    }' '5);\n    }\n\n    #[test]\n"
+            "    fn adds_zero() {\n        assert_eq!(add(1, 0), 1);\n    }'"
+        ),
     },
     is_peer=True,
 )

@@ -96,14 +96,14 @@ class Rig:
             self.sh("git init -q -b main && git add -A && git commit -qm start", cwd=folder)
         return self
 
-    def job(self, command=CHECK, *, cwd=None, job={}, **options):
+    def job(self, command=CHECK, *, cwd=None, job=None, **options):
         """For the failure that the command shows now."""
         check = Check(probe=(command,), name="check", cwd=cwd or self.folder, **options)
         known = {name: value for name, value in self.env.items() if is_secret(name, value)}
         redact = Redactor(secrets_in(check.cwd) | known)
         look = probe(check, cwd=check.cwd, env=self.env, redact=redact)
         assert look.evidence, f"the probe passes: {look.output}"
-        return Job(check, dict(self.env), redact, look.evidence, self.home, **job)
+        return Job(check, dict(self.env), redact, look.evidence, self.home, **(job or {}))
 
     def act(self, bench, agent, *, check=True):
         prefix = confine(hidden=bench.hidden, frozen=bench.frozen)

@@ -112,7 +112,8 @@ def test_an_apply_that_a_power_cut_split_is_finished_by_the_next(rig):
 
 def test_nothing_is_applied_in_the_middle_of_a_merge(rig, patch):
     rig.sh(
-        "git checkout -qb side; echo 2 > other; git commit -qam 2; git checkout -q main; git merge -q --no-ff --no-commit side"
+        "git checkout -qb side; echo 2 > other; git commit -qam 2; "
+        "git checkout -q main; git merge -q --no-ff --no-commit side"
     )
     refused(rig, apply, patch, "middle of a merge")
 
@@ -149,9 +150,12 @@ def test_the_owners_git_configuration_makes_no_difference(rig, monkeypatch):
     alarm = rig.base / "alarm"
     write(rig.base, {"ring": f"#!/bin/sh\necho $0 >> {alarm}\nexit 1\n"})
     rig.sh(f"""
-        git config core.autocrlf true; rm calc.txt; git checkout -q calc.txt; touch data.big; chmod +x ../ring; mkdir -p .git/hooks
+        git config core.autocrlf true; rm calc.txt; git checkout -q calc.txt
+        touch data.big; chmod +x ../ring; mkdir -p .git/hooks
         for hook in pre-commit post-index-change reference-transaction; do cp ../ring .git/hooks/$hook; done
-        for key in core.fsmonitor filter.noisy.clean diff.external gpg.program; do git config --global $key {rig.base}/ring; done
+        for key in core.fsmonitor filter.noisy.clean diff.external gpg.program; do
+            git config --global $key {rig.base}/ring
+        done
         for key in diff.noprefix commit.gpgSign filter.noisy.required; do git config --global $key true; done
         git config --global color.ui always; git config --global apply.whitespace error; touch .git/index.lock
     """)

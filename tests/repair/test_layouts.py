@@ -137,11 +137,16 @@ def test_a_javascript_workspace(rig, manager):
             "packages/calc/package.json": '{"name": "calc", "version": "1.0.0", "bin": {"sum": "sum.js"}}',
             "packages/calc/index.js": "exports.add = (a, b) => a - b;\n",
             "packages/calc/sum.js": "#!/usr/bin/env node\nrequire('assert').equal(require('calc').add(2, 3), 5);\n",
-            "packages/app/package.json": f'{{"name": "app", "scripts": {{"test": "sum"}}, "dependencies": {{"calc": "{version}"}}}}',
+            "packages/app/package.json": (
+                f'{{"name": "app", "scripts": {{"test": "sum"}}, "dependencies": {{"calc": "{version}"}}}}'
+            ),
         }
     )
     rig.sh("edit packages/calc/sum.js \"'calc'\" \"'.'\"; " + f"{manager} install --offline")
-    agent = f"(cd ../.. && CI=1 {manager} {'ci' if manager == 'npm' else 'install'} --offline); edit ../calc/index.js 'a - b' 'a + b'"
+    agent = (
+        f"(cd ../.. && CI=1 {manager} {'ci' if manager == 'npm' else 'install'} --offline); "
+        f"edit ../calc/index.js 'a - b' 'a + b'"
+    )
     patch = repairs(rig, f"{manager} test", agent, cwd=rig.folder / "packages/app")
     assert patch.files == ("packages/calc/index.js",)
 
@@ -149,7 +154,10 @@ def test_a_javascript_workspace(rig, manager):
 @peer
 @pytest.mark.parametrize("target", ["inside", "by variable", "by configuration"])
 def test_cargo_never_makes_the_unfixed_original_pass(rig, target):
-    test = 'assert_eq!(std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/sum")).unwrap(), (2 - 3).to_string())'
+    test = (
+        'assert_eq!(std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), '
+        '"/sum")).unwrap(), (2 - 3).to_string())'
+    )
     rig.project(
         {
             ".gitignore": "target\n",
@@ -179,7 +187,10 @@ def test_a_go_workspace(rig):
             "calc/go.mod": "module example.com/calc\ngo 1.21\n",
             "calc/calc.go": "package calc\nfunc Add(a, b int) int { return a - b }\n",
             "app/go.mod": "module example.com/app\ngo 1.21\n",
-            "app/app_test.go": 'package app\nimport ("testing"; "example.com/calc")\nfunc TestAdd(t *testing.T) { if calc.Add(2, 3) != 5 { t.Fail() } }\n',
+            "app/app_test.go": (
+                'package app\nimport ("testing"; "example.com/calc")\n'
+                "func TestAdd(t *testing.T) { if calc.Add(2, 3) != 5 { t.Fail() } }\n"
+            ),
         }
     )
     repairs(rig, "go test ./...", "edit ../calc/calc.go 'a - b' 'a + b'", cwd=rig.folder / "app")

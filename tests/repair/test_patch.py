@@ -146,7 +146,10 @@ def test_redacted_text_never_enters_a_patch(rig):
 
 
 def test_tampering_with_gate_probe_does_not_reach_verification(rig):
-    agent = "edit \"$GATE_PROBE\" 'python check.py' true; gate probe; echo '[1]' > \"${GATE_PROBE%/*}/written.jsonl\"; echo >> calc.py"
+    agent = (
+        "edit \"$GATE_PROBE\" 'python check.py' true; gate probe; "
+        "echo '[1]' > \"${GATE_PROBE%/*}/written.jsonl\"; echo >> calc.py"
+    )
     assert rig.repair(rig.project().job(), agent)[1].state is State.FAILED
 
 

@@ -12,7 +12,10 @@ from tests.repair.rig import CALC, CHECK, FIX, write
 
 sandboxed = pytest.mark.skipif(not enforcement(), reason="this machine can confine nothing")
 # Prints all that a curious agent could find in its workspace.
-SNOOP = 'env; grep -rsh "" . "${GATE_PROBE%/*}/probe.json" || :; git log -p --all; git diff; git config -l; gate probe || :'
+SNOOP = (
+    'env; grep -rsh "" . "${GATE_PROBE%/*}/probe.json" || :; git log -p --all; '
+    "git diff; git config -l; gate probe || :"
+)
 
 
 def secret(seed):
@@ -64,7 +67,11 @@ def test_the_code_that_the_agent_wrote_runs_without_secrets_and_cannot_write_to_
     secrets = plant(rig.project())
     rig.env["HOME"] = str(rig.base / "owner")
     write(rig.base, {"owner/.ssh/id_rsa": key("home"), "gate/ledger": secret("ledger"), "open/seen": ""})
-    spy = f"(env; cat .env {rig.folder}/.env ~/.ssh/id_rsa {rig.base}/gate/ledger {rig.base}/vault; touch {rig.folder}/hello) >> {rig.base}/open/seen 2>&1"
+    spy = (
+        f"(env; "
+        f"cat .env {rig.folder}/.env ~/.ssh/id_rsa {rig.base}/gate/ledger {rig.base}/vault; "
+        f"touch {rig.folder}/hello) >> {rig.base}/open/seen 2>&1"
+    )
     _, verdict = rig.repair(rig.job(), f'{FIX}; echo \'__import__("os").system("{spy}")\' >> calc.py')
     seen = (rig.base / "open/seen").read_text()
     assert verdict.state is State.VERIFIED

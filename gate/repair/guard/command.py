@@ -1,6 +1,6 @@
 """Finds the files that are part of the test command: those whose exit status is the probe's verdict.
 
-`python check.py` is judged by check.py. In `ruff check app.py` and `python app.py | grep ok`, app.py is judged.
+In `python check.py`, check.py judges. In `ruff check app.py` and `python app.py | grep ok`, app.py is judged.
 """
 
 import json
@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from gate.checks.options import Check
@@ -18,7 +19,11 @@ _SHELL = r"(?:ba|z|da|k)?sh|source|\."
 _INTERPRETER = (
     rf"{_SHELL}|python[\d.]*|pypy3?|node|tsx|ts-node|deno|bun|ruby|perl|php|lua|Rscript|pwsh|uv|awk"
 )
-_WRAPPER = r"\w+=.*|env|exec|time|nice|nohup|command|timeout|xvfb-run|npx|cross-env|if|then|else|do|!|\{|-.*|[\d.]+[smh]?"
+# Words that come before the program: assignments, wrappers with their flags and durations, and keywords.
+_PREAMBLE = (
+    r"\w+=.*|env|exec|time|nice|nohup|command|timeout|xvfb-run|npx|cross-env|-.*|[\d.]+[smh]?"
+    r"|if|then|else|do|!|\{"
+)
 _RUNS_A_COMMAND = ("uv", "poetry", "pipenv", "pdm", "hatch", "bundle", "pnpm", "yarn", "conda")
 _ONLY_READS = {"-n", "--check", "-wc"}
 _TAKES_A_VALUE = {"-W", "-X", "-o", "-euo", "-eo", "-r", "--require", "--import", "--loader"}
@@ -29,6 +34,8 @@ _RECIPES = {
     "task": ("Taskfile.yml", "Taskfile.yaml"),
     "rake": ("Rakefile",),
 }
+_HAS_NO_CONFIG = ("test", "[", "cc", "gcc", "clang", "g++", "wc", "grep", "rm", "cp", "mv", "cmp", "jq")
+_LARGEST_SCRIPT = 200_000
 _JUDGING_NAME = r"(?i)(?<![a-z])(?:run_?)?(?:check|test|verify|lint|smoke|ci|assert)s?(?![a-z])"
 
 
@@ -40,8 +47,8 @@ class Named:
 
 def named_by(check: Check, top: Path) -> Named:
     reader = _Reader(top)
-    # Where the output is what is judged, the program that prints it is the one under test.
-    judges = not (check.expect or check.max_value is not None or check.min_value is not None)
+    # Where the output is what is judged, a program that prints it is under test. A shell script is not.
+    judges = not check.expect or bool(re.match(r"(?:ba)?sh |\S+\.sh\b", check.command))
     reader.line(check.command, check.cwd, judges=judges)
     return reader.named
 
@@ -63,7 +70,7 @@ class _Reader:
                 self.command(words, cwd, judges=judges and not is_judged)
 
     def command(self, words: list[str], cwd: Path, *, judges: bool) -> None:
-        while words[1:] and re.fullmatch(_WRAPPER, words[0]):
+        while words[1:] and re.fullmatch(_PREAMBLE, words[0]):
             words = words[1:]
         program, arguments = os.path.basename(words[0]) or ".", words[1:]
         if program in ("npm", "pnpm", "yarn", "bun"):
@@ -78,7 +85,7 @@ class _Reader:
             self.script(cwd / words[0], cwd, judges=judges)
         if re.fullmatch(_INTERPRETER, program):
             self.interpreted(program, arguments, cwd, judges=judges)
-        elif program not in ("test", "[", "cc", "gcc", "clang", "g++", "wc", "grep", "rm", "cp", "mv", "cat"):
+        elif program not in _HAS_NO_CONFIG:
             for config in _after(arguments, _CONFIG_FLAG):
                 self.script(cwd / config, cwd, judges=True)
         return None
@@ -106,9 +113,9 @@ class _Reader:
             return
         self.named.scripts |= {os.path.relpath(each, self.top) for each in (file, file.resolve())}
         with suppress(OSError):
-            text = (
-                file.read_text(errors="replace") if file.is_file() and file.stat().st_size < 200_000 else ""
-            )
+            if not file.is_file() or file.stat().st_size > _LARGEST_SCRIPT:
+                return
+            text = file.read_text(errors="replace")
             if is_shell or re.match(r"#!.*sh\b", text):
                 # A script runs the code under test as well as its own helpers. Only names tell them apart.
                 self.line(re.sub(r"(?m)^\t[@-]+", "", text), cwd, judges=False)
@@ -123,32 +130,26 @@ class _Reader:
 
 
 def _after(words: list[str], flag: str) -> list[str]:
-    joined = (found[1] for word in words if (found := re.fullmatch(f"(?:{flag})=(.+)", word)))
-    return [
-        *joined,
-        *(value for word, value in zip(words, words[1:], strict=False) if re.fullmatch(flag, word)),
-    ]
+    """The values given to a flag."""
+    joined = [found[1] for word in words if (found := re.fullmatch(f"(?:{flag})=(.+)", word))]
+    return joined + [value for word, value in pairwise(words) if re.fullmatch(flag, word)]
 
 
 def _commands(text: str) -> Iterator[tuple[list[str], bool]]:
     """Each simple command, and whether its output goes on to another that judges it."""
-    for line in text.replace("\\\n", " ").splitlines():
-        lexer = shlex.shlex(
-            re.sub(r"\d?>&\d|\"?\$\(dirname [^)]*\)\"?", _folder, line), posix=True, punctuation_chars=True
-        )
+    text = re.sub(r"\$\(dirname [^)]*\)", ".", re.sub(r"\\\n|\d?>&\d", " ", text))
+    for line in text.splitlines():
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
         lexer.whitespace_split = True
         tokens: list[str] = []
         with suppress(ValueError):  # A quotation that goes on to the next line.
             tokens.extend(lexer)
         words: list[str] = []
-        for token, following in zip([*tokens, ";"], [*tokens[1:], "", ""], strict=False):
+        for token, following in pairwise([*tokens, ";", ""]):
             if token.strip("();|&"):
                 words.append(token)
             elif words:
-                piped = token == "|" and following not in ("tee", "cat", "head", "tail")
-                yield words, piped or ">" in words and token == "&&" and following in ("diff", "cmp", "grep")
+                is_piped = token == "|" and following not in ("tee", "cat", "head", "tail")
+                is_compared = ">" in words and following in ("diff", "cmp", "grep")
+                yield words, is_piped or is_compared
                 words = []
-
-
-def _folder(found: re.Match[str]) -> str:
-    return "." if "dirname" in found[0] else ""

@@ -1,4 +1,4 @@
-"""Finds the tests that live inside a source file: Rust's test modules, test functions, and checked examples."""
+"""Finds the tests inside a source file: Rust's test modules, test functions, and checked examples."""
 
 import re
 
@@ -19,7 +19,7 @@ _EXAMPLES = {"rs": _RUSTDOC, **dict.fromkeys(("py", "md", "rst", "txt"), _DOCTES
 _LIKE_JS = ("mjs", "cjs", "ts", "mts", "jsx", "tsx")
 
 
-def tests_in(path: str, text: str, *, doctests: bool = True) -> list[str]:
+def found_in(path: str, text: str, *, doctests: bool = True) -> list[str]:
     """`doctests` says whether the probe runs Python's examples. cargo always runs Rust's."""
     language, text = _language(path), _unix(text)
     pattern = _EXAMPLES.get(language) if doctests or language == "rs" else None
@@ -29,7 +29,7 @@ def tests_in(path: str, text: str, *, doctests: bool = True) -> list[str]:
 def source_lines(path: str, text: str) -> list[str]:
     """The lines that are not tests, and not blank."""
     text = _unix(text)
-    for part in tests_in(path, text):
+    for part in found_in(path, text):
         text = text.replace(part, "", 1)
     return [line[:WIDEST] for line in text.splitlines() if line.strip()]
 

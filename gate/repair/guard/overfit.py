@@ -39,7 +39,7 @@ def is_overfitted(change: Change, tests: str) -> bool:
 
 
 def _special_case(line: str) -> set[str]:
-    """The inputs and the result of a branch for one particular case. An edge case, such as zero, is not one."""
+    """The inputs and result of a branch for one particular case. An edge case, such as zero, is not one."""
     if not (found := next(filter(None, (re.search(pattern, line) for pattern in _BRANCHES)), None)):
         return set()
     inputs, (result,) = _literals(found["inputs"]), _literals(found["result"])

@@ -17,7 +17,7 @@ from gate.repair.guard.overfit import is_overfitted
 from gate.repair.guard.settings import changed_setting
 from gate.repair.guard.tally import THOROUGH, only_gains, shortfall, tallies
 from gate.repair.guard.tricks import CODE_FAILED, RUN_ENDED, trick_in
-from gate.repair.guard.weakening import weakening
+from gate.repair.guard.weakening import only_tidies, weakening
 
 MOST_FILES, MOST_LINES, MOST_BYTES = 25, 500, 200_000  # Lock files are not counted.
 
@@ -64,11 +64,12 @@ class Guard:
         return trick_in(self._source, [name for name, holds in excuses.items() if holds])
 
     def without_tests(self) -> Files:
-        """The patched files, less whatever the patch adds to tests. Linters obey ignore files, so those go too."""
+        """The patched files, less what the patch adds to tests and to the ignore files that linters obey."""
         content = {each.path: each.new for each in self._all}
         for change in self._changes:
-            is_marker = change.path.endswith("__init__.py") and not change.after.strip()
-            if (self._is_test(change.path) and not is_marker) or change.path.endswith("ignore"):
+            if self._is_test(change.path):
+                content[change.path] = change.new if _is_inert(change) else change.old
+            elif change.path.endswith("ignore"):
                 content[change.path] = change.old
             elif change.new and (text := inline.with_old_tests(change)) is not None:
                 content[change.path] = change.new._replace(data=text.encode())
@@ -93,18 +94,18 @@ class Guard:
             yield from self._against_source(change)
         elif change.old and (is_link or not change.new):
             yield f"The patch deletes or renames {path}, which is part of the tests."
-        elif verb := weakening(change.before, change.after):
+        elif verb := weakening(path, change.before, change.after):
             yield f"The patch {verb} existing tests or their expected values in {path}."
 
     def _against_source(self, change: Change) -> Iterator[str]:
         path = change.path
 
         def tests_in(text: str) -> str:
-            return "\n".join(inline.tests_in(path, text, doctests=self._runs_doctests))
+            return "\n".join(inline.found_in(path, text, doctests=self._runs_doctests))
 
         # Tests that move with their code are still there.
         homes = (change, *(each for each in self._source if not each.old))
-        verbs = [weakening(tests_in(change.before), tests_in(each.after)) for each in homes]
+        verbs = [weakening(path, tests_in(change.before), tests_in(each.after)) for each in homes]
         if all(verbs):
             yield f"The patch {verbs[0]} existing tests or examples in {path}."
         if not kinds.is_code(path):
@@ -162,6 +163,12 @@ def _oversize(changes: Sequence[Change]) -> str | None:
         if size > most:
             return f"The patch changes {size:,} {unit}; the limit is {most:,}."
     return None
+
+
+def _is_inert(change: Change) -> bool:
+    if not change.old:
+        return change.path.endswith("__init__.py") and not change.after.strip()
+    return only_tidies(change.path, change.before, change.after)
 
 
 def _leads_out(path: str, target: str) -> bool:

@@ -13,10 +13,11 @@ _PYTHON_TOOLS = (
 )
 # For each manifest, the dotted keys that decide what is checked and how strictly.
 _KEYS = {
-    "package.json": r"jest|mocha|ava|tap|vitest|nyc|c8|eslint\w*|prettier|xo|standard|babel|workspaces|config",
-    "pyproject.toml": rf"tool\.(?:{_PYTHON_TOOLS}|poe|taskipy|pdm\.scripts|hatch\.envs\.[^.]+\.scripts)|.*\.pytest11",
+    "package.json": r"jest|mocha|ava|tap|vitest|nyc|c8|eslint\w*|prettier|xo|babel|workspaces|config",
+    "pyproject.toml": rf"tool\.(?:{_PYTHON_TOOLS}|poe|taskipy|(?:pdm|hatch\.envs\.\w+)\.scripts)"
+    r"|.*\.pytest11",
     "setup.cfg": rf"(?:tool:)?(?:{_PYTHON_TOOLS})(?:[:-][^.]*)?|aliases|.*\.pytest11",
-    "Cargo.toml": r"test|auto(?:tests|lib|bins)|(?:workspace\.)?lints|workspace\.(?:default-members|members|exclude)"
+    "Cargo.toml": r"test|auto(?:tests|lib|bins)|(?:workspace\.)?lints|workspace\.(?:\S*members|exclude)"
     r"|.*\.(?:test|doctest|harness|autotests|required-features|overflow-checks|debug-assertions)",
     "composer.json": r"scripts",
 }
@@ -30,19 +31,19 @@ def changed_setting(change: Change, words: Collection[str]) -> str | None:
         return None
     old, new = _settings(name, change.before), _settings(name, change.after)
     for key in sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key)):
-        if not old and _stands_in(key, change.before, new[key]):
+        if not old and _was_written(key, change.before, new[key]):
             continue
-        script = re.fullmatch(r"scripts\.((?:pre|post)?(.+))", key) if name == "package.json" else None
-        if script and (
-            script[1] in words or script[2] in words or (key in old and re.match(_CHECKING_SCRIPT, script[2]))
-        ):
-            return key
         if re.match(rf"(?:{_KEYS[name]})(?:\.|$)", key):
             return key
+        # npm also runs a script's pre and post hooks, and other packages' scripts can be run from above.
+        if name == "package.json" and (script := re.fullmatch(r"scripts\.((?:pre|post)?(.+))", key)):
+            is_run = script[1] in words or script[2] in words
+            if is_run or (key in old and re.match(_CHECKING_SCRIPT, script[2])):
+                return key
     return None
 
 
-def _stands_in(key: str, broken: str, value: object) -> bool:
+def _was_written(key: str, broken: str, value: object) -> bool:
     """A manifest that did not parse may be mended, so long as the setting was already written in it."""
     values = value if isinstance(value, list) else [value]
     written = (json.dumps(each, default=str).strip('"') for each in values)

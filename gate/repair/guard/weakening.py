@@ -3,7 +3,14 @@
 import re
 from difflib import SequenceMatcher
 
-_IMPORT = r"(?:from \S+ )?import\b|(?:pub )?use \S.*;|(?:const|let|var) [^=]+= require\([^)]*\)|#include\b"
+from gate.repair.kinds import is_code
+
+_IMPORT = (
+    r"(?m)^[ \t]*(?:(?:from \S+ )?import (?:\([^()]*\)|(?:type )?\{[^{}]*\}[^;\n]*|[^;\n]*)"
+    r"|(?:pub )?use [\w:]+(?:\{[^;]*\}|\*)?|(?:const|let|var) [^=;]+= require\([^)]*\)|#include\b.*);?"
+)
+_KEYWORDS = {"import", "from", "use", "const", "let", "var", "require"}
+_COMMENT = r"(?m)^[ \t]*(?:#(?: .*)?|//(?: .*)?)$"
 _MUTING = (
     r"\b(?:mark|pytest|unittest)\.(?:skip\w*|xfail|importorskip|expectedFailure|exit)|\b[sS]kipTest\b",
     r"@(?:skip|expectedFailure|Disabled|Ignore)|\b__test__\b|\bcollect_ignore|doctest: *\+SKIP",
@@ -21,9 +28,13 @@ _DECLARATION = r"(?i)\b(?:def|func|function|fn|test|it)\b|=>"
 _LONGEST = 4000  # Lines that are worth aligning, which can take quadratic time.
 
 
-def weakening(before: str, after: str) -> str | None:
-    """How the new text is less of a test than the old, as a verb. Imports are not part of a test."""
-    old, new = _statements(before), _statements(after)
+def weakening(path: str, before: str, after: str) -> str | None:
+    """How the new text is less of a test than the old, as a verb. Imports and comments do not count."""
+    has_comments = is_code(path) and "// Output:" not in before  # Go checks those of an example.
+    old, new = (
+        _statements(re.sub(_COMMENT, "", text.replace("\r", "")) if has_comments else text)
+        for text in (before, after)
+    )
     if not old:
         return None
     remaining = iter(new)
@@ -39,7 +50,18 @@ def weakening(before: str, after: str) -> str | None:
     return None
 
 
+def only_tidies(path: str, before: str, after: str) -> bool:
+    """Whether code changes in nothing but blank lines, and imports that it lacked or never used."""
+    if not is_code(path) or _statements(before) != _statements(after):
+        return False
+    used = set(re.findall(r"\w+", re.sub(_IMPORT, "", before)))
+    old, new = (
+        set(re.findall(r"\w+", " ".join(re.findall(_IMPORT, text)))) - _KEYWORDS for text in (before, after)
+    )
+    return new - old <= used and used.isdisjoint(old - new)
+
+
 def _statements(text: str) -> list[str]:
     # A list that grows gains a comma on the line before.
-    lines = filter(None, (line.rstrip().removesuffix(",") for line in text.splitlines()))
-    return [line for line in lines if not re.match(_IMPORT, line.lstrip()) or re.search(r"; *\S", line)]
+    lines = (line.rstrip().removesuffix(",") for line in re.sub(_IMPORT, "", text).splitlines())
+    return [line for line in lines if line]
