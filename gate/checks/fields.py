@@ -10,6 +10,15 @@ from gate.errors import GateError
 
 T = TypeVar("T")
 
+# What people guess a key is called, where its spelling would suggest the wrong one.
+GUESSES = {
+    "probe": ("command", "cmd", "run", "script"),
+    "every": ("schedule", "interval", "cron"),
+    "cwd": ("dir", "directory", "folder", "workdir"),
+    "remedy": ("remedies",),
+    "after": ("depends_on", "needs"),
+}
+
 
 class Option(NamedTuple):
     key: str
@@ -57,7 +66,8 @@ def options_of(record: type) -> dict[str, Option]:
 def read(record: type, key: str, raw: Raw) -> Any:
     known = options_of(record)
     if key not in known:
-        raise BadOption(key, f"there is no such key. {nearest(key, known)}")
+        meant = next((each for each, guesses in GUESSES.items() if key in guesses and each in known), key)
+        raise BadOption(key, f"there is no such key. {nearest(meant, known)}")
     try:
         return known[key].value.read(raw)
     except GateError as error:

@@ -42,7 +42,7 @@ class Export:
         if len(content) > LARGEST:
             raise GateError(f"{where} is over {LARGEST // 10**6} MB, too large for an export. {EXPORT_AGAIN}")
         try:
-            whole = json.loads(content)
+            whole = json.loads(content, parse_float=_whole_if_it_is)
         except json.JSONDecodeError as error:
             raise GateError(f"{where}, line {error.lineno}: this is not valid JSON. {EXPORT_AGAIN}") from None
         except (ValueError, RecursionError):
@@ -160,6 +160,11 @@ def _field(owner: object, key: str, kind: type[T], default: T) -> T:
     if not isinstance(found, kind):
         raise GateError(f"its {key} is not of the type that loop-task writes.")
     return found
+
+
+def _whole_if_it_is(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _by_id(items: object) -> dict[str, Json]:

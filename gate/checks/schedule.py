@@ -36,7 +36,8 @@ class Schedule(NamedTuple):
     def after(self, due: float, now: float, zone: tzinfo | None) -> float | None:
         """The first slot later than `now`. Slots count from `due`, so they never drift and missed ones drop."""
         if self.seconds:
-            return due + self.seconds * (math.floor((now - due) / self.seconds) + 1)
+            slot = due + self.seconds * (math.floor((now - due) / self.seconds) + 1)
+            return slot if slot > now else slot + self.seconds  # Rounding can land on `now` itself.
         return _next_match(self.cron, now, zone) if self.cron else None
 
     def period(self, now: float, zone: tzinfo | None) -> float | None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -19,6 +18,12 @@ Pairs = dict[str, tuple[yaml.Node, yaml.Node]]  # By plain spelling: each key's 
 DEEPEST = 10
 MOST_VALUES = 50_000  # Counted with aliases expanded.
 NULL, MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+HINTS = {
+    rb"(?m)^ *\t": "Indent with spaces, not tabs.",
+    rb"\xc2\xa0": "It holds a no-break space, as text from a web page can. Type a plain one.",
+    rb"(?m)^```": "Remove the ``` lines round it.",
+    rb"": "Put quotes round a value that holds : # * [ or {, and line up the keys.",
+}
 
 
 class Entry(NamedTuple):
@@ -65,17 +70,15 @@ class Document:
             self.roots = [node for node in yaml.compose_all(content, yaml.CSafeLoader) if node.tag != NULL]
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            hint = "Put quotes round a value that holds : # * [ or {, and line up the keys."
-            with suppress(IndexError):
-                if re.match(rb" *\t", content.splitlines()[line - 1]):
-                    hint = "Indent with spaces, not tabs."
+            nearby = b"\n".join(content.splitlines()[max(line - 2, 0) : line])
+            hint = next(hint for sign, hint in HINTS.items() if re.search(sign, nearby))
             raise GateError(f"{path}, line {line}: this is not valid YAML: {error.problem}. {hint}") from None
         except (yaml.YAMLError, UnicodeError):
             raise GateError(f"{path} is not plain text in UTF-8. Save it again as UTF-8.") from None
 
     def pairs(self, node: yaml.Node, depth: int = 0) -> Pairs:
         if not isinstance(node, yaml.MappingNode):
-            raise self.error(node, "expected `key: value` lines here, with a space after each colon.")
+            raise self.error(node, "expected `key: value` lines here, with a plain space after each colon.")
         merged: Pairs = {}
         own: Pairs = {}
         for key, value in node.value:
