@@ -6,7 +6,7 @@ from gate.agents.adapter import Invocation
 from gate.agents.claude import Claude
 from gate.agents.environment import ordinary
 from gate.agents.node import Node, parse
-from gate.agents.outage import Outage, closing_refusal, from_error
+from gate.agents.outage import Outage
 from gate.agents.record import Choice, Launch
 from gate.checks.options import shell
 from gate.evidence.clean import plain
@@ -17,6 +17,7 @@ SETTINGS = (
     "ANTHROPIC_* OPENAI_* GEMINI_* OLLAMA_* AIDER_* LITELLM_* GOOGLE_*_URL CLAUDE_CONFIG_DIR CODEX_HOME"
 )
 SETTINGS += " CLAUDE_CODE_USE_*"
+NOT_STARTED = r"(?i)not found|no such file|permission denied"
 AIDER_BILL = r"(?m)^Tokens: .* sent, .* received\.(?:\sCost: \S+ message,\s+\$(\d{1,6}\.\d+)\s+session)?"
 
 
@@ -50,15 +51,9 @@ class Command(Claude):
             self.summary = text
         if not self.has_result and (bills := re.findall(AIDER_BILL, text)):
             self.turns, self.cost = len(bills), float(bills[-1]) if bills[-1] else None
-        if self.error:
-            return
-        if refusal := closing_refusal(self.summary, prompt=self.launch.prompt):
-            self.error, self.outage, self.summary = refusal, from_error(refusal), ""
-        elif (
-            ran.code in (126, 127)
-            and text.count("\n") < 3
-            and re.search(r"(?i)not found|no such|denied", text)
-        ):
+        if self.spent and not self.error:  # The provider can turn it away partway through.
+            self.note_refusal(self.summary)
+        if ran.code in (126, 127) and text.count("\n") < 3 and re.search(NOT_STARTED, text):
             self.outage = Outage.SETUP
 
     def fallback(self, said: str) -> Outage | None:

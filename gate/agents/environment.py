@@ -43,6 +43,7 @@ def private_paths(env: Env, *, logins: bool = True) -> list[Path]:
     """Where people keep credentials."""
     names = _PRIVATE.split() + (_LOGINS.split() if logins else [])
     paths = [home(env) / name for name in names]
+    paths = [path for path in paths if path.name != ".env" or os.path.isfile(path)]  # Or it is a virtualenv.
     for usual, variable in ((".config/", "XDG_CONFIG_HOME"), (".local/share/", "XDG_DATA_HOME")):
         if moved := env.get(variable):
             paths += [Path(moved, name.removeprefix(usual)) for name in names if name.startswith(usual)]

@@ -104,16 +104,19 @@ class Answer(Transcript):
             self.error, self.status = event["message"].text, event.count("status")
             return
         body = parse(event["body"].text)
-        message = next(iter(body["choices"]), Node())["message"]
+        first = next(iter(body["choices"]), Node())
+        message = first["message"]
         function = next(iter(message["tool_calls"]), Node())["function"]
         arguments = parse(function["arguments"].text) or function["arguments"]
         self.turns = 1
         self.tokens = body["usage"].count("prompt_tokens", "completion_tokens") or None
         self.cost = body["usage"]["cost"].amount  # OpenRouter says; most do not.
         self.summary = arguments["summary"].text or arguments["findings"].text or message["content"].text
-        if function["name"].text == "edit" and not self.launch.read_only:
+        if first["finish_reason"].text == "length":
+            self.limit = "the limit on the length of an answer. Try another model, or a larger context"
+        elif function["name"].text == "edit" and not self.launch.read_only:
             self.change = arguments
-        if not self.summary and not self.change:
+        if not (self.summary or self.change or self.limit):
             self.error = body["error"]["message"].text or "its answer held neither an edit nor a diagnosis"
 
     def close(self, ran: process.Finished) -> None:

@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 from gate.agents.node import Node, parse
-from gate.agents.outage import Outage, from_error
+from gate.agents.outage import Outage, closing_refusal, from_error
 from gate.agents.record import Choice, Ending, Launch, Reply
+from gate.evidence.clean import plain
 from gate.system.process import Finished
 
 LONGEST_LINE = 2 << 20
@@ -73,15 +74,24 @@ class Transcript:
     def overrun(self) -> str:
         """The limit that the agent has passed, if any."""
         self.look_aside()
-        if self.turns > self.choice.max_turns:
-            self.limit = self.turn_limit
-        elif (self.cost or self.estimate) > self.launch.max_cost:
+        if (self.cost or self.estimate) > self.launch.max_cost:
             self.limit = self.spend_limit
+        elif self.turns > self.choice.max_turns:
+            self.limit = self.turn_limit
         return self.limit
 
     def add_usage(self, *, fresh: int, cached: int, written: int) -> None:
         self.tokens = (self.tokens or 0) + fresh + cached + written
         self.estimate += (max(fresh, 0) * FRESH + cached * CACHED + written * WRITTEN) / 1e6
+
+    def note_refusal(self, text: str) -> None:
+        """A provider's refusal can come as plain words, and with exit code 0."""
+        if refusal := closing_refusal(text, prompt=self.launch.prompt):
+            self.error, self.summary = refusal, ""
+
+    @property
+    def spent(self) -> bool:
+        return bool(self.turns or self.cost or self.tokens)
 
     @property
     def turn_limit(self) -> str:
@@ -97,6 +107,8 @@ class Transcript:
         self.look_aside()
         if ran:
             self.close(ran)
+        if ran and not (self.error or self.spent):
+            self.note_refusal(self.summary or plain(ran.output))
         ending, cause = self._ending(ran)
         return Reply(
             ending, self.launch.redact(self.summary).strip()[-LONGEST_SUMMARY:], cause, self.cost, self.tokens
@@ -132,4 +144,4 @@ class Transcript:
 
     def fallback(self, said: str) -> Outage | None:
         """What an unexplained failure means. A CLI that gave up before any answer is wrongly set up."""
-        return None if self.turns or self.cost or self.tokens else from_error(said) or Outage.SETUP
+        return None if self.spent else from_error(said) or Outage.SETUP

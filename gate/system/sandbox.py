@@ -47,7 +47,8 @@ def rules(*, hidden: Sequence[Path], frozen: Sequence[Path], spared: Sequence[Pa
         Path(os.path.realpath(path)): access
         for access, paths in ((OPEN, spared), (FROZEN, frozen), (HIDDEN, hidden))
         for path in paths
-        if os.path.exists(path)
+        # People link a history file to /dev/null, which every program needs.
+        if os.path.exists(path) and not path.is_char_device()
     }
     kept: dict[Path, str] = {}
     for path, access in sorted(wanted.items()):

@@ -1,6 +1,7 @@
 """The direct call, through the real client library, against the scripted model."""
 
 import json
+import sys
 import threading
 from dataclasses import replace
 
@@ -113,6 +114,11 @@ def test_a_refusal_means_unavailable(launch, status, cause):
 
 def test_a_silent_server_is_left_at_the_deadline(launch):
     assert ask(replace(launch, timeout=1.5), {"hang": True})[0].ending == Ending.TIMEOUT
+
+
+def test_a_missing_extra_is_named(launch, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    assert "`model` extra" in ask(launch, edit())[0].cause
 
 
 def test_a_missing_key_is_named_before_any_call(launch):

@@ -113,6 +113,11 @@ def test_commands_start_as_they_would_in_a_shell(prefix, top):
     assert subprocess.run([*prefix, "no-such-program"], capture_output=True).returncode == 127
 
 
+def test_a_history_file_linked_to_nothing_does_not_hide_the_null_device(top):
+    (top / ".bash_history").symlink_to(os.devnull)
+    assert sandbox.rules(hidden=[top / ".bash_history"], frozen=[], spared=[]) == []
+
+
 def test_freezing_does_not_uncover_what_is_hidden(top):
     rules = sandbox.rules(hidden=[top / "state"], frozen=[top / "state/copy"], spared=[top / "other"])
     assert rules == [("hidden", (top / "state").resolve())]

@@ -103,6 +103,11 @@ def test_a_refusal_after_work_with_no_known_bill_is_not_given_back(launch):
     assert "rate-limited" in reply.cause
 
 
+@pytest.mark.parametrize("cli", READERS)
+def test_a_refusal_in_plain_words_with_exit_0_is_unavailable(launch, cli):
+    assert read(launch, cli, b"You've hit your usage limit.\n").ending == Ending.UNAVAILABLE
+
+
 def test_a_diagnosis_stands_though_a_tool_was_denied(launch):
     assert (
         read(replace(launch, read_only=True), "gemini", recording("gemini/denied")).ending == Ending.FINISHED
