@@ -11,7 +11,7 @@ REPORTS = {
     "unittest": 'FAIL: {name} (t.A.{name})\n  File "{root}/t.py", line {line}, in {name}\nAssertionError: {noise}',
     "go": "--- FAIL: {name} ({seconds}s)\n    a_test.go:{line}: got {noise}, want 1",
     "cargo": "test a::{name} ... FAILED\nthread 'a::{name}' ({port}) panicked at src/a.rs:{line}:9:\n{noise}",
-    "jest": "FAIL a.test.js ({seconds} s)\n  ● cart \u203a {name}\n    TypeError: {noise}\n      at {root}/a.js:{line}:1",
+    "jest": "FAIL a.test.js ({seconds} s)\n ● {name}\n TypeError: {noise}\n  at {root}/a.js:{line}:1",
     "tap": "not ok {line} - {name}\n# {noise}",
     "rspec": "rspec ./spec/a_spec.rb:{line} # Cart {name}",
     "gcc": "{root}/src/a.c:{line}:5: error: '{name}' undeclared",
