@@ -1,0 +1,1 @@
+"""A simulated month, in which gate and three simpler watchers meet the same failures."""

@@ -1,0 +1,1 @@
+"""Kills gate at random moments, and looks for what that left behind."""

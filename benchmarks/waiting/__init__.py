@@ -1,0 +1,1 @@
+"""What waiting costs, in gate and in loop-task."""
