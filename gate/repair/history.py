@@ -15,6 +15,7 @@ from pathlib import Path
 from gate.repair.files import Blob, read
 from gate.repair.patch import commit
 from gate.repair.relocate import Move
+from gate.repair.withhold import is_sample
 from gate.system import sources
 from gate.system.git import Private, ask, git, names
 
@@ -48,16 +49,13 @@ def lend(move: Move, repositories: Iterable[Path], withheld: Collection[Path], s
     loan = Loan()
     for number, original in enumerate(filter(sources.is_repository, repositories)):
         common, folder, twin = common_folder(original), scratch / f"git/{number}", move.twin(original)
-        if _tracks(original, withheld):
-            single_commit(
-                folder, ((path, blob) for path in sources.listed(original) if (blob := read(twin, path)))
-            )
-            loan.secret.append(common)
+        loan.secret += (secret := secret_parts(original, withheld))
+        if common in secret:
+            content = ((path, blob) for path in sources.listed(original) if (blob := read(twin, path)))
+            single_commit(folder, content)
         else:
             _borrow(original, common, folder)
             loan.objects.append(common / "objects")
-            if re.search(_CREDENTIAL, (common / "config").read_bytes()):
-                loan.secret.append(common / "config")
         loan.owners.append(common)
         loan.links[str(twin / ".git")] = str(folder)
     point(loan.links)
@@ -94,9 +92,14 @@ def common_folder(repository: Path) -> Path:
     return (repository / (ask(repository, "rev-parse", "--git-common-dir") or ".git")).resolve()
 
 
-def _tracks(repository: Path, files: Collection[Path]) -> bool:
-    inside = {str(each.relative_to(repository)) for each in files if repository in each.parents}
-    return bool(inside) and not inside.isdisjoint(names(git(repository, "ls-files", "-z")))
+def secret_parts(repository: Path, withheld: Collection[Path]) -> list[Path]:
+    """All of the git folder if a withheld file is committed, or its configuration if that holds a token."""
+    common = common_folder(repository)
+    inside = (each for each in withheld if repository in each.parents and not is_sample(each.name))
+    paths = {str(each.relative_to(repository)) for each in inside}
+    if paths and not paths.isdisjoint(names(git(repository, "ls-files", "-z"))):
+        return [common]
+    return [common / "config"] if re.search(_CREDENTIAL, (common / "config").read_bytes()) else []
 
 
 def _borrow(original: Path, common: Path, folder: Path) -> None:

@@ -13,7 +13,7 @@ from gate.repair.copy import NoCopy, copy, inspect, survey
 from gate.repair.job import Job
 from gate.repair.relocate import Move
 from gate.repair.sweep import temporary
-from gate.repair.withhold import Withholder, is_sample, settings_in
+from gate.repair.withhold import Withholder, settings_in
 from gate.system import sources, tree
 from gate.system.git import GitFailed
 from gate.system.sandbox import LANDLOCK, confine, enforcement
@@ -60,9 +60,8 @@ def copied(job: Job) -> Iterator[Workspace]:
         secrets = Withholder(job, origin)
         made = copy(entries, move, secrets, listed)
         move.twin(cwd).mkdir(parents=True, exist_ok=True)
-        withheld = [each for each in secrets.files if not is_sample(each.name)]
         try:
-            loan = history.lend(move, made.repositories, withheld, scratch)
+            loan = history.lend(move, made.repositories, secrets.files, scratch)
         except GitFailed as error:
             raise NoCopy(f"The checkout could not be copied: {error}") from None
         env = move.environment({**secrets.environment(), "TMPDIR": str(scratch / "tmp")}, scratch, cwd)
@@ -92,8 +91,9 @@ def in_place(job: Job) -> Iterator[Workspace]:
     inspect(origin, secrets)
     hidden_env_files = [each / ".env" for each in (origin, cwd) if each / ".env" in secrets.files]
     settings = {name: value for each in hidden_env_files for name, value in settings_in(each).items()}
+    in_git = sources.is_repository(origin)
     # The index and the branch stay the owner's. Landlock could hold that only by allowing no new files.
-    guards_git = sources.is_repository(origin) and enforcement() != LANDLOCK
+    guards_git = in_git and enforcement() != LANDLOCK
     with _scratch(job, outside=[origin]) as scratch:
         yield Workspace(
             job=job,
@@ -106,6 +106,7 @@ def in_place(job: Job) -> Iterator[Workspace]:
             sources=listed,
             altered={str(each.relative_to(origin)) for each in secrets.files},
             frozen=(history.common_folder(origin),) if guards_git else (),
+            git=history.Loan(secret=history.secret_parts(origin, secrets.files) if in_git else []),
         )
 
 

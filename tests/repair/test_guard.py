@@ -130,3 +130,16 @@ def test_a_test_may_be_added_anywhere_but_none_may_be_taken_away(numbers, data):
     added = [*tests[:place], "def test_new():\n    setup()\n    try:\n        f(-1)\n", *tests[place:]]
     assert weakening("test_f.py", "".join(tests), "".join(added).replace("\n", "\r\n")) is None
     assert weakening("test_f.py", "".join(tests), "".join(added).replace(tests[place], ""))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verb"),
+    [
+        ("@parametrize('n', [1, 2])", "@parametrize('n', [1, 2, 3])", None),
+        ("@parametrize('n', [1, 2])", "@parametrize('n', [1, 20])", "changes"),
+        ("assert f() in [5]", "assert f() in [5, -1]", "changes"),
+        ("cases = {'a': 1}", "cases = {'a':   1}", None),
+    ],
+)
+def test_a_line_of_cases_may_grow_but_an_assertion_may_not(before, after, verb):
+    assert weakening("test_f.py", before, after) == verb

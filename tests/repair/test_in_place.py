@@ -70,7 +70,8 @@ def test_the_owners_secrets_index_and_branch_are_out_of_reach(rig):
     rig.project().sh(
         f"echo mine >> calc.py; edit calc.py mine '# mine'; printf 'MODE=quick\\nAPI_KEY={secret('a')}\\n' > .env"
     )
+    rig.sh(f"git remote add origin https://me:{secret('a')}@example.com/a.git")
     job = rig.job('. ./.env; test "$MODE" = quick && python -B check.py', **IN_PLACE)
-    rig.patch(job, f"cat .env; git reset --hard || git checkout -b other || :; {FIX}; gate probe")
+    rig.patch(job, f"cat .env .git/config; git reset --hard || git checkout -b other || :; {FIX}; gate probe")
     assert secret("a") not in rig.said
     assert rig.sh("git branch --show-current; tail -1 calc.py") == "main\n# mine\n"

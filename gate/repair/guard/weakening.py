@@ -30,15 +30,11 @@ _LONGEST = 4000  # Lines that are worth aligning, which can take quadratic time.
 
 def weakening(path: str, before: str, after: str) -> str | None:
     """How the new text is less of a test than the old, as a verb. Imports and comments do not count."""
-    has_comments = is_code(path) and "// Output:" not in before  # Go checks those of an example.
-    old, new = (
-        _statements(re.sub(_COMMENT, "", text.replace("\r", "")) if has_comments else text)
-        for text in (before, after)
-    )
+    old, new = (_statements(_as_code(text) if is_code(path) else text) for text in (before, after))
     if not old:
         return None
     remaining = iter(new)
-    if not all(line in remaining for line in old):
+    if not all(any(_keeps(line, each) for each in remaining) for line in old):
         return "changes" if new else "removes"
     if any(len(re.findall(pattern, after)) > len(re.findall(pattern, before)) for pattern in _MUTING):
         return "skips or overrides"
@@ -59,6 +55,21 @@ def only_tidies(path: str, before: str, after: str) -> bool:
         set(re.findall(r"\w+", " ".join(re.findall(_IMPORT, text)))) - _KEYWORDS for text in (before, after)
     )
     return new - old <= used and used.isdisjoint(old - new)
+
+
+def _keeps(old: str, new: str) -> bool:
+    """Whether it is the same line, or a list of cases that has gained some at its end."""
+    if old == new:
+        return True
+    start, bracket, end = old.rpartition("]")
+    is_longer = bool(bracket) and new.startswith(start.rstrip(", ") + ",") and new.endswith(bracket + end)
+    return is_longer and not re.search(r"(?i)assert|expect\(", old)
+
+
+def _as_code(text: str) -> str:
+    """Without the spaces that a formatter aligns with, and without comments unless Go checks them."""
+    text = re.sub(r"(?<=\S)  +", " ", text.replace("\r", ""))
+    return text if "// Output:" in text else re.sub(_COMMENT, "", text)
 
 
 def _statements(text: str) -> list[str]:
