@@ -4,9 +4,9 @@
 set -euo pipefail
 
 mkdir -p "$TOOLS/bin"
-if ! command -v chromium > /dev/null || ! command -v chromedriver > /dev/null || ! command -v tmux > /dev/null; then
+if ! hash chromium chromedriver ip tmux 2> /dev/null; then
     apt-get update -qq
-    apt-get install -y -qq --no-install-recommends chromium chromium-driver fonts-dejavu-core tmux
+    apt-get install -y -qq --no-install-recommends chromium chromium-driver fonts-dejavu-core iproute2 tmux
 fi
 
 # Unpacked and not installed, because installing it would start a service.
@@ -17,4 +17,9 @@ if [[ ! -x "$TOOLS/bin/alertmanager" ]]; then
     apt-get download -qq prometheus-alertmanager
     dpkg-deb --extract prometheus-alertmanager_*.deb .
     ln -sf "$PWD/usr/bin/prometheus-alertmanager" "$TOOLS/bin/alertmanager"
+fi
+# Debian's build looks for its templates in this one place.
+if [[ ! -e /usr/share/prometheus/alertmanager ]]; then
+    mkdir -p /usr/share/prometheus
+    ln -sfn "$TOOLS/alertmanager/usr/share/prometheus/alertmanager" /usr/share/prometheus/alertmanager
 fi

@@ -27,7 +27,7 @@ class Board(Working):
         super().__init__(home)
         self.theme = "ansi-dark"  # It draws in the terminal's own colours, on its own background.
         self.animation_level = "none"
-        self._feed, self._look_now = Feed(home), asyncio.Event()
+        self._feed, self._look_now = Feed(self.pool), asyncio.Event()
         self._overview = Overview()
 
     def get_default_screen(self) -> Overview:

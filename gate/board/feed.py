@@ -8,13 +8,12 @@ from gate.checks.agentsfile import load_profiles
 from gate.daemon import client
 from gate.errors import GateError
 from gate.ledger import checks, heartbeats, incidents, ticks
-from gate.ledger.connect import connect
 from gate.ledger.database import Database
+from gate.ledger.pool import Pool
 from gate.policy.timing import is_overdue
 from gate.report import glance
 from gate.report.agents import today
-from gate.report.status import Report, reports_on
-from gate.system.home import Home
+from gate.report.status import Report, State, reports_on
 from gate.system.log import describe
 
 IN_TURN = 10  # Checks that each look reads anyway: an edited or damaged file leaves no mark in the ledger.
@@ -30,24 +29,18 @@ class Picture(NamedTuple):
 class Feed:
     """For one thread at a time."""
 
-    def __init__(self, home: Home) -> None:
-        self.home = home
-        self._db: Database | None = None
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
         self._marks: dict[str, object] = {}
         self._reports: dict[str, Report] = {}  # In the order in which they were last read.
 
     def look(self) -> Picture:
         try:
-            self._db = self._db or connect(self.home)
-            return self._picture(self._db, time.time())
-        except (GateError, OSError) as error:
-            self.close()
+            with self._pool.borrow() as db:
+                return self._picture(db, time.time())
+        except Exception as error:  # noqa: BLE001  # Whatever is wrong is shown, and the next look starts afresh.
+            self._marks, self._reports = {}, {}
             return Picture(problem=describe(error))
-
-    def close(self) -> None:
-        db, self._db, self._marks, self._reports = self._db, None, {}, {}
-        if db:
-            db.close()
 
     def _picture(self, db: Database, now: float) -> Picture:
         standings, open_incidents = checks.every(db), incidents.all_open(db)
@@ -58,7 +51,11 @@ class Feed:
         }
         stale = {
             *(name for name, mark in marks.items() if mark != self._marks.get(name)),
-            *(name for name, report in self._reports.items() if report.queue or report.state == "repairing"),
+            *(
+                name
+                for name, report in self._reports.items()
+                if report.queue or report.state is State.REPAIRING
+            ),
             *(run.check for run in heartbeats.running(db)),
             *list(self._reports)[:IN_TURN],
         }

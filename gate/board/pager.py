@@ -53,7 +53,7 @@ class Pager(ScrollView, can_focus=True):
     def _lay_out(self) -> None:
         self._width = self.outer_size.width
         room = max(self._width - 2, 2 * LABEL)  # Less the margin and the scrollbar.
-        self._rows = [row for block in self._blocks for row in rows(block, room)]
+        self._rows = [row for block in self._blocks for row in rows(block, room)] if self._width else []
         self.virtual_size = Size(0, len(self._rows))
         self.refresh()
 

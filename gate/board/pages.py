@@ -9,10 +9,8 @@ from gate.ledger import ticks
 from gate.ledger.database import Database
 from gate.offer import Offer
 from gate.report import diff
-from gate.report.colours import colour_of
+from gate.report.colours import DIFF, colour_of
 from gate.report.why import explain
-
-DIFF_STYLES = {"file": "bold", "header": "dim", "hunk": "cyan", "added": "green", "removed": "red"}
 
 
 class Block(NamedTuple):
@@ -58,7 +56,7 @@ def patch(db: Database, name: str) -> Page:
     blocks = [
         *(each for each in about if each.text),
         Block(),
-        *(Block(line, DIFF_STYLES.get(part, "")) for part, line in lines),
+        *(Block(line, DIFF.get(part, "")) for part, line in lines),
     ]
     return Page(f"{name}: patch {proposal.id} is {proposal.state}", blocks, offer=offered)
 

@@ -37,7 +37,7 @@ KEYS = (
     ("s", "Stop the check, and any work that it has running."),
     ("r", "Resume it, with a fresh attempt budget."),
     ("q", "Go back, or leave the board. The checks go on without it."),
-    ("▁ ▄ █ ·", "Ticks, oldest first: passed, flaky or remedied, failing, skipped."),
+    ("▁ ▄ ▇ ·", "Ticks, oldest first: passed, flaky or remedied, failing, skipped."),
 )
 
 
@@ -58,7 +58,7 @@ def sparkline(outcomes: Sequence[Outcome]) -> Text:
 def summary(picture: Picture) -> Text:
     states = Counter(each.state for each in picture.reports)
     counted = (text(f"{count:,} {state}", colour_of(state) or "dim") for state, count in states.items())
-    return Text.assemble(text(" gate ", "bold reverse"), "  ", text(" · ", "dim").join(counted))
+    return Text.assemble(text(" gate ", "bold reverse"), "  ", Text(" · ").join(counted))
 
 
 def instead(picture: Picture) -> Text:
@@ -72,8 +72,9 @@ def instead(picture: Picture) -> Text:
 
 def details(report: Report, doing: str | None) -> Panel:
     standing, last = report.standing, report.last
-    beat = last and last.heartbeat
-    said = f"{last.reason} {beat.reason if beat and beat.reason not in last.reason else ''}" if last else ""
+    said = last.reason if last else ""
+    if last and last.heartbeat and last.heartbeat.reason not in said:
+        said = last.heartbeat.reason
     notes = [each for each in glance.notes(report) if each not in said]
     if doing:
         notes = [f"{doing}…"]

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import closing
 from typing import TypeVar
 
 from textual import work
@@ -11,8 +10,8 @@ from textual.message import Message
 
 from gate.errors import GateError
 from gate.evidence.clean import plain
-from gate.ledger.connect import connect
 from gate.ledger.database import Database
+from gate.ledger.pool import Pool
 from gate.system.home import Home
 from gate.system.log import describe, log_failure
 
@@ -24,8 +23,8 @@ class Working(App[None]):
         """An action has started or ended."""
 
     def __init__(self, home: Home) -> None:
-        super().__init__()
-        self.home = home
+        super().__init__(ansi_color=True)  # Unless told here, NO_COLOR draws black on black.
+        self.pool = Pool(home)
         self.doing: dict[str, str] = {}  # By check: each has one action at a time.
         self.leaving = False
 
@@ -33,14 +32,14 @@ class Working(App[None]):
         """None if it failed, which the person has then been told."""
 
         def run() -> T:
-            with closing(connect(self.home)) as db:
+            with self.pool.borrow() as db:
                 return job(db)
 
         try:
             return await asyncio.to_thread(run)
         except Exception as error:  # noqa: BLE001  # No failed action takes the board down.
             if not isinstance(error, GateError):
-                log_failure(self.home, "the board", error)
+                log_failure(self.pool.home, "the board", error)
             self.notify(plain(f"Not done: {describe(error)}"), severity="error", timeout=15, markup=False)
             return None
 

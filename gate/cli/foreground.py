@@ -105,7 +105,7 @@ def run(
             due = now
         slot = due if due and due <= now else None
         if not (slot or eager or wakeups.waiting_for(db, check.name, now)):
-            time.sleep(min(due - now if due else 1, 0.25))
+            live.rest(min(due - now if due else 1, 0.25), due)
             continue
         record = _turn(
             db,

@@ -1,10 +1,11 @@
 """How a tick looks while it runs, and when it is done."""
 
+import os
 import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from gate.checks.values import spoken
 from gate.cli import screen
@@ -17,7 +18,7 @@ SHOW_AFTER = 0.5  # A quick tick shows no spinner, and never loads rich.
 
 @contextmanager
 def progress(watch: Watch) -> Iterator[None]:
-    if not sys.stderr.isatty():
+    if not _is_watched():
         yield
         return
     doing, started, done = ["starting"], time.monotonic(), threading.Event()
@@ -45,11 +46,22 @@ def progress(watch: Watch) -> Iterator[None]:
         spinner.join()
 
 
+def rest(seconds: float, due: float | None) -> None:
+    """Sleeps, under a countdown to the next tick that leaves no trace."""
+    if not _is_watched():
+        return time.sleep(seconds)
+    waiting = f"next tick in {spoken(max(round(due - time.time()), 1))}" if due else "waiting for `gate wake`"
+    print(f"{waiting} (Ctrl-C to stop)", end="", file=sys.stderr, flush=True)
+    time.sleep(seconds)
+    print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
 def show(record: Tick, *, quiet: bool, notices: Sequence[Notice] = ()) -> None:
     """A `quiet` pass prints nothing, so cron sends no mail."""
     if quiet and (record.outcome is Outcome.PASSED or record.asleep is Asleep.UNCHANGED):
         return
-    took = spoken((record.finished or record.started) - record.started)
+    seconds = (record.finished or record.started) - record.started
+    took = spoken(seconds) if seconds >= 1 else f"{seconds * 1000:.0f}ms"
     screen.headline(
         time.strftime("%H:%M:%S", time.localtime(record.started)), record.check, record.outcome, f"in {took}"
     )
@@ -65,3 +77,12 @@ def show(record: Tick, *, quiet: bool, notices: Sequence[Notice] = ()) -> None:
             screen.say(notice.body.replace("\n\n", " "), indent="  ")
         elif notice.topic != "recovered":
             screen.say(notice.body.rpartition("\n\n")[2], indent="  ")
+
+
+def _is_watched() -> bool:
+    """A job in the background must not draw over the prompt."""
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        return False
+    with suppress(OSError):  # A terminal that is not this session's has no background.
+        return os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp()
+    return True

@@ -11,7 +11,8 @@ from gate.daemon import client
 from gate.ledger import checks, patches
 from gate.ledger.database import Database
 from gate.report import shapes
-from gate.report.diff import readable
+from gate.report.colours import DIFF
+from gate.report.diff import marked
 
 
 @click.command()
@@ -36,10 +37,12 @@ def diff(name: str | None, *, as_json: bool) -> None:
         sys.stdout.buffer.write(patch.diff)
         return None
     from rich.console import Console
-    from rich.syntax import Syntax
+    from rich.text import Text
 
+    # The terminal wraps long lines itself, so that they can be copied whole.
+    lines = Text("\n").join(Text(line, DIFF.get(part, "")) for part, line in marked(patch.diff))
     click.echo()
-    Console().print(Syntax(readable(patch.diff), "diff", theme="ansi_dark", word_wrap=True), highlight=False)
+    Console().print(lines, soft_wrap=True)
     return None
 
 

@@ -59,19 +59,21 @@ def labelled(lines: Sequence[tuple[str, str]], *, err: bool = False) -> None:
             click.echo(_styled(f"  {'' if number else label}".ljust(room), dim=True) + line, err=err)
 
 
-def table(titles: Sequence[str], rows: Iterable[Sequence[Cell]]) -> list[str]:
-    """Its lines, the titles first. On a terminal, the last column is cut to fit."""
+def table(titles: Sequence[str], rows: Iterable[Sequence[Cell]], *, spare: str = "") -> list[str]:
+    """Its rows, the titles first. To fit a terminal, the column titled `spare` goes and the last one wraps."""
     cells = [
         [(plain(cell), "") if isinstance(cell, str) else cell for cell in row] for row in (titles, *rows)
     ]
-    widths = [max(len(text) for text, _ in column) for column in zip(*cells, strict=True)]
-    room = max(width() - sum(widths[:-1]) - 2 * len(widths[:-1]), 12) if on_terminal() else sys.maxsize
-    lines = []
+    widths = [max(len(text) for text, _ in column) + 2 for column in zip(*cells, strict=True)]
+    if spare and on_terminal() and sum(widths) - 2 > width():
+        for each in (widths, *cells):
+            del each[titles.index(spare)]
+    indent, lines = sum(widths[:-1]), []
     for number, (*row, (last, colour)) in enumerate(cells):
-        last = " ".join(last.split())
+        last = f"\n{' ' * indent}".join(_wrapped(" ".join(last.split()), indent, sys.stdout))
         padded = [(text.ljust(size), tint) for (text, tint), size in zip(row, widths, strict=False)]
-        padded.append((last if len(last) <= room else f"{last[: room - 1]}…", colour))
-        lines.append("  ".join(_styled(text, tint, dim=not number) for text, tint in padded).rstrip())
+        line = "".join(_styled(text, tint, dim=not number) for text, tint in (*padded, (last, colour)))
+        lines.append(line.rstrip())
     return lines
 
 

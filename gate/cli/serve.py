@@ -70,6 +70,7 @@ def serve(
             _show(db, keys, here.base, None, as_json=as_json)
             if here.is_exposed:
                 screen.say("\nOther machines can reach this port, and it has no TLS of its own.", err=True)
+            db.close()  # Requests open their own.
             server.run(server.build(db.home, keys, here), listener)
 
 

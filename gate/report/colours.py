@@ -15,6 +15,7 @@ COLOURS = {
     "cyan": ("repairing", "running"),
     "red": ("failing", "failed", "needs-person", "overdue", "untrusted", "broken", "off"),
 }
+DIFF = {"file": "bold", "header": "dim", "hunk": "cyan", "added": "green", "removed": "red"}
 
 
 def colour_of(word: str) -> str:

@@ -11,7 +11,7 @@ MARKS = {
     Outcome.PASSED: "▁",
     Outcome.FLAKY: "▄",
     Outcome.REMEDIED: "▄",
-    Outcome.FAILING: "█",
+    Outcome.FAILING: "▇",
     Outcome.SKIPPED: "·",
     Outcome.INTERRUPTED: "·",
 }

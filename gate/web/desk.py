@@ -1,19 +1,20 @@
 """Runs a request's blocking work on a thread, with a ledger connection of its own."""
 
+import asyncio
 from collections.abc import Callable
-from contextlib import closing
 from typing import TypeVar
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
-from gate.ledger.connect import connect
 from gate.ledger.database import Database
+from gate.ledger.pool import Pool
 from gate.system.home import Home
 
 T = TypeVar("T")
 
-AT_ONCE = 32
+AT_ONCE = 4
+PATIENCE = 5  # Seconds that a request waits for its turn.
 
 
 def unavailable(why: str) -> HTTPException:
@@ -22,20 +23,22 @@ def unavailable(why: str) -> HTTPException:
 
 
 class Desk:
-    """A fresh connection each time outlives a ledger that was down, and keeps a slow apply from holding up a wake."""
+    """The page and the wake URLs have one each, so that a slow apply never holds up a wake."""
 
     def __init__(self, home: Home) -> None:
-        self.home, self._busy = home, 0
+        self._pool, self._turn = Pool(home), asyncio.Semaphore(AT_ONCE)
 
     async def __call__(self, work: Callable[[Database], T]) -> T:
-        if self._busy >= AT_ONCE:
-            raise unavailable("gate is busy.")
-        self._busy += 1
+        try:
+            async with asyncio.timeout(PATIENCE):
+                await self._turn.acquire()
+        except TimeoutError:
+            raise unavailable("gate is busy.") from None
         try:
             return await run_in_threadpool(self._run, work)
         finally:
-            self._busy -= 1
+            self._turn.release()
 
     def _run(self, work: Callable[[Database], T]) -> T:
-        with closing(connect(self.home)) as db:
+        with self._pool.borrow() as db:
             return work(db)

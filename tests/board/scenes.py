@@ -1,0 +1,44 @@
+"""Checks in the states that the board and the page are for, reached by real ticks."""
+
+PROBE = "sh check.sh"
+MARKUP = "[bold red]loud[/] [/nope] <script>document.title='owned'</script><img src=x onerror=alert(1)>"
+CHECK = f"""printf '\\033]0;owned\\007\\033[2J%s\\n' "{MARKUP}"
+grep -q fixed app.txt || {{ echo "AssertionError: <b>broken</b> [/x]"; exit 1; }}
+"""
+HOSTILE_FILE = f"fixed\n\x1b]0;owned\x07{MARKUP}\n</pre>\u202eevil\n{'long ' * 60}END\n"
+SUMMARY = "[blink]Trust me[/] <i>really</i>"
+
+
+def broken(gate):
+    gate.write("check.sh", CHECK)
+    gate.write("app.txt", "broken\n")
+    gate.commit()
+
+
+def with_patch(gate, *options, name="c"):
+    """A verified patch waits. The log, the diff and the agent's words are all hostile."""
+    broken(gate)
+    (gate.notes / "fix").write_text(HOSTILE_FILE)
+    agent = f"cat > {gate.notes}/prompt; cp {gate.notes}/fix app.txt; echo '{SUMMARY}'"
+    tick = gate.once(PROBE, *options, agent=agent, name=name)
+    assert tick["heartbeat"]["patch"]["state"] == "verified", tick
+
+
+def with_second_patch(gate):
+    """The first is rejected, and another takes its place."""
+    gate("reject", "c", code=0)
+    (gate.notes / "fix").write_text("fixed, the second way\n")
+    assert gate.json("once", "c")["heartbeat"]["patch"] == {"id": 2, "state": "verified"}
+
+
+def asking(gate):
+    broken(gate)
+    assert gate.once(PROBE, "--ask", agent="echo fixed > app.txt")["asleep"] == "awaiting-approval"
+
+
+def app_text(gate):
+    return (gate.project / "app.txt").read_text()
+
+
+def patch_state(gate):
+    return gate.json("diff", "c")["state"]
