@@ -1,7 +1,7 @@
-# gate watches itself: this fails if any check is not being ticked.
+# gate watches itself: this fails if any check is not being ticked, or if gate cannot say.
 # Only an outside monitor can notice that this one has stopped too. Give it a `ping` for that.
-probe: >-
-  gate status --json | grep -oE '"state": "(overdue|untrusted|broken)"' | wc -l
+probe: |
+  states=$(gate status --json | grep -o '"state": "[a-z-]*"') &&
+  ! echo "$states" | grep -E 'overdue|untrusted|broken'
 every: 10m
-max_value: 0
 agent: none

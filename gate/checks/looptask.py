@@ -22,6 +22,7 @@ LARGEST = 20_000_000
 OPERATORS = r"\$\(|&&|[`;<>|]"  # loop-task uses a shell only for a command that holds one of these.
 TEMPLATE = r"\{\{([\w.]+)\}\}"
 AGENTS = rf"(?:^|[\s/;|&('])({'|'.join(CLIS)})\s"
+WRAPPED = r"agent-on-failure\.sh|\bgate once\b"
 EXPORT_AGAIN = "Make one with `loop-task export loops.json`."
 
 
@@ -114,6 +115,8 @@ class Export:
             notes.append(f"It no longer follows the recipe {entry.get('recipeFile', '')}.")
         if agent := re.search(AGENTS, command):
             notes.append(f"Its command calls {agent[1]} itself, which no budget of gate's limits.")
+        if re.search(WRAPPED, command):
+            notes.append("Inside gate, its wrapper wakes no agent and its options are unused. Give --agent.")
         return notes
 
 

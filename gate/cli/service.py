@@ -77,14 +77,13 @@ def status(*, as_json: bool) -> None:
     home = find_home()
     unit = manager.service_for(home)
     installed = unit.is_installed()
-    active = installed and unit.is_active()
+    pid = client.pid(home)
+    active = bool(installed and pid and unit.is_active())  # launchd keeps a job that has exited.
     if not installed:
         said = "The service is not installed, so watching stops at a reboot. Run `gate service install`."
     elif not active:
         said = f"{unit.path} starts at the next login, but is not active. `gate service install` starts it."
     else:
         said = f"{unit.path} is installed and active."
-    screen.done(
-        said, as_json=as_json, installed=installed, active=active, path=str(unit.path), pid=client.pid(home)
-    )
+    screen.done(said, as_json=as_json, installed=installed, active=active, path=str(unit.path), pid=pid)
     sys.exit(not active)

@@ -124,6 +124,12 @@ def is_installed(home: Home) -> bool:
     return service_for(home).is_installed()
 
 
+def runs_this_gate(home: Home) -> bool:
+    """An environment that has been moved or rebuilt elsewhere leaves a service that cannot start."""
+    path = service_for(home).path
+    return path.exists() and sys.executable in path.read_text(errors="replace").replace("%%", "%")
+
+
 def definition(home: Home) -> str:
     """It holds no secret: the daemon asks the login shell for those that reach the ledger."""
     ordinary, secret = environment.split(os.environ)

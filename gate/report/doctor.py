@@ -97,7 +97,11 @@ class Doctor:
             )
         else:
             yield Finding("daemon", GOOD, "It is not running, and no schedule needs it.")
-        if service.is_installed(self.home):
+        installed = service.is_installed(self.home)
+        if installed and not service.runs_this_gate(self.home):
+            fix = "Run `gate service install` again."
+            yield Finding("reboot", NOTE, f"The service starts another installation of gate. {fix}")
+        elif installed:
             yield Finding("reboot", GOOD, "gate starts again at login.")
         elif needed and not by_cron:
             yield Finding(

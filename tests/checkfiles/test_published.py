@@ -98,6 +98,11 @@ def test_gate_notices_a_check_of_its_own_that_is_not_being_run(gate, examples):
     assert tick(gate, "gate")[0] == "failing"
 
 
+def test_gate_does_not_pass_itself_when_it_cannot_answer(gate, examples):
+    examples("gate", "exit 2")
+    assert tick(gate, "gate")[0] == "failing"
+
+
 def test_the_service_examples_judge_what_their_tools_print(gate, examples):
     examples("curl", "test -e up || { echo 'curl: (22) The requested URL returned error: 503'; exit 22; }")
     examples("docker", "touch up")

@@ -92,7 +92,10 @@ def test_a_command_runs_as_it_did_in_loop_task(gate, loop, printed):
 
 
 def test_whatever_is_not_carried_over_is_named(gate):
-    tasks = [{"id": "t", "command": "ls", "onFailureTaskId": "u"}, {"id": "u", "name": "page-me"}]
+    tasks = [
+        {"id": "t", "command": "gate once -- ls", "onFailureTaskId": "u"},
+        {"id": "u", "name": "page-me"},
+    ]
     loops = [
         {"taskId": "t", "offset": 5},
         {"command": "claude", "commandArgs": ["-p", "{{output}}"]},
@@ -101,7 +104,7 @@ def test_whatever_is_not_carried_over_is_named(gate):
     ]
     found = imported(gate, export(gate, *loops, tasks=tasks), code=1)
     chained, templated = (" ".join(each["notes"]) for each in found["checks"])
-    assert all(word in chained for word in ("page-me", "offset"))
+    assert all(word in chained for word in ("page-me", "offset", "wrapper"))
     assert all(word in templated for word in ("{{output}}", "calls claude itself"))
     assert [each["state"] for each in found["checks"]] == ["running", "stopped"]
     assert [each.split()[1] for each in found["left_out"]] == ["id2", "id3"]

@@ -56,8 +56,11 @@ def test_the_service_is_installed_and_removed_and_watching_goes_on(gate):
     assert not path.exists()
     gate("service", "install", code=0)
     assert path.read_text() == text
-    gate("service", "status", code=0)
     assert "starts again at login" in gate.new("1h", "true").stdout
+    gate("service", "status", code=0)
+    assert "starts again at login" in gate("doctor").stdout
+    path.write_text(text.replace(sys.executable, "/moved/python"))
+    assert "another installation" in gate("doctor").stdout
     gate("service", "uninstall", code=0)
     assert not path.exists()
     assert json.loads(gate("service", "status", "--json", code=1).stdout)["pid"]
