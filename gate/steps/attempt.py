@@ -1,5 +1,6 @@
 """The work of one heartbeat: copy → evidence → agent → verify."""
 
+import time
 from typing import NamedTuple
 
 from gate.agents.record import Ending, Launch, Reply
@@ -13,13 +14,14 @@ from gate.ledger.database import Database
 from gate.ledger.records import Heartbeat, Incident, PatchState, Status
 from gate.policy.agent import run_cost, time_limit
 from gate.policy.repeats import DOUBTFUL_RUNS
+from gate.policy.wake import is_eager
 from gate.probe import probe
 from gate.repair.apply import Standing, apply, standing
 from gate.repair.attempt import Bench, Busy, Earlier, Job, prepare, verify
 from gate.repair.patch import Patch
 from gate.steps.facts import Agent
 from gate.steps.lease import LOST
-from gate.system import process
+from gate.system import process, tree
 from gate.system.process import Interrupted, Leash
 from gate.watch import Watch
 
@@ -40,6 +42,7 @@ class Result(NamedTuple):
     healthy: bool = False  # The checkout itself has just passed.
     fault: bool = False  # gate could not do its part.
     again: bool = False  # Worth another tick soon.
+    interrupted: bool = False
 
 
 def attempt(
@@ -47,9 +50,10 @@ def attempt(
 ) -> Result:
     job = job_for(db, watch, incident, leash, purpose=agent.profile.purpose)
     watch.progress("preparing the workspace")
+    copied = time.time()
     try:
         with prepare(job) as bench:
-            if needless := _why_needless(watch, incident, bench, leash):
+            if needless := _why_overtaken(job, beat, copied) or _why_needless(watch, incident, bench, leash):
                 return needless
             leash.check()
             _still_ours(heartbeats.launch(db, beat.id, incident.evidence, bench.prompt))
@@ -113,6 +117,15 @@ def _context(watch: Watch, leash: Leash) -> str:
             f"$ {watch.redact(line)}\n{excerpt_of(watch.redact(ran.output), CONTEXT_BYTES // len(check.context))}"
         )
     return "\n".join(parts)
+
+
+def _why_overtaken(job: Job, beat: Heartbeat, copied: float) -> Result | None:
+    """Probing the copy takes as long as the tests do, and the owner may have gone back to work meanwhile."""
+    check = job.check
+    waits = check.settle and check.workspace == "copy" and not (job.diagnose or is_eager([beat.cause]))
+    if waits and any(copied < moment <= time.time() for moment in tree.edits(check.cwd).values()):
+        return Result(Status.SKIPPED, "The checkout was edited before the agent started.", again=True)
+    return None
 
 
 def _why_needless(watch: Watch, incident: Incident, bench: Bench, leash: Leash) -> Result | None:

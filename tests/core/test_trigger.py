@@ -4,7 +4,19 @@ import os
 
 import pytest
 
-from tests.core.scenes import FAILS, FIX, IDLE, REFUSED, SUITE, UNHEALTHY, broken_project, scripted, woke
+from tests.core.scenes import (
+    FAILS,
+    FIX,
+    IDLE,
+    REFUSED,
+    SUITE,
+    UNHEALTHY,
+    broken_project,
+    release,
+    scripted,
+    until_released,
+    woke,
+)
 from tests.support.cli import alive, wait_for
 
 
@@ -56,6 +68,19 @@ def test_no_wake_while_an_edit_is_young_then_one_when_it_has_settled(gate):
     assert not gate.runs
     os.utime(edit, (1, 1))
     assert woke(gate.once(SUITE, "--settle", "1h", agent=FIX))
+
+
+def test_no_wake_if_the_owner_goes_back_to_work_while_the_copy_is_probed(gate):
+    gate.commit()
+    probes = gate.tally("probes")
+    probe = f"{probes.add}; [ $(wc -l < {probes}) -lt 3 ] || {until_released(gate)}; {FAILS}"
+    running = gate.start("once", *gate.options("--settle", "1h", agent=IDLE), "--", probe)
+    wait_for(lambda: len(probes) == 3)
+    gate.write("notes.txt", "half a thought")
+    release(gate)
+    assert running.wait() == 1
+    assert "edited before the agent started" in gate.history()[0]["heartbeat"]["reason"]
+    assert not gate.runs
 
 
 def test_the_daemon_looks_again_when_the_tree_has_settled(gate):
