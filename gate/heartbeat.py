@@ -73,7 +73,7 @@ def _work_on(db: Database, watch: Watch, incident: Incident, lock: int) -> Heart
         with renewing(db, beat, lock, asked) as leash:
             result = attempt(db, watch, agent, incident, beat, leash)
     except Interrupted as why:
-        result = Result(Status.FAILED, str(why))
+        result = Result(Status.FAILED, str(why), interrupted=True)
     except Exception as error:  # noqa: BLE001  # Whatever went wrong, the run is finalized.
         log_failure(watch.home, f"run {beat.id} of {watch.name}", error)
         result = Result(
@@ -115,8 +115,10 @@ def _agent_if_current(db: Database, watch: Watch, incident: Incident, tick: Tick
 def _let_burst_pass(db: Database, tick: Tick) -> None:
     """Wakeups that come in a burst are one run."""
     oldest = newest = tick.started
+    deadline = time.monotonic() + timing.LONGEST_WAIT  # The tick's clock may have been ahead of this one.
     while (
         tick.cause in (Cause.PERSON, Cause.EVENT)
+        and time.monotonic() < deadline
         and (left := timing.burst_ends(oldest, newest) - time.time()) > 0
     ):
         time.sleep(min(left, timing.QUIET))
@@ -127,7 +129,7 @@ def _let_burst_pass(db: Database, tick: Tick) -> None:
 def _pass_over(db: Database, items: list[Incident], why: Decision) -> None:
     """Each tick that asked for a run and is still waiting gets a skipped record. Its item keeps its place."""
     now = time.time()
-    for item in items:
+    for item in (each for each in items if not each.asleep):  # The rest have had theirs.
         with db.transaction():
             incident = checks.lock(db, item.check) and incidents.current(db, item.check)
             if (

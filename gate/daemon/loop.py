@@ -116,7 +116,11 @@ class Loop:
             scheduler.start_chores(now)
             for name, problem in list(scheduler.broken.items()):
                 self.tell(name, problem)
-        coming = (scheduler.next_due(now), wakeups.next_due(db, now), now + WAKEUP_POLL if woken else None)
+        coming = (
+            checks.next_due(db, now, scheduler.ours()),
+            wakeups.next_due(db, now),
+            now + WAKEUP_POLL if woken else None,
+        )
         return min(
             [self.tidied + LONGEST_SLEEP - time.monotonic(), *(each - time.time() for each in coming if each)]
         )

@@ -44,9 +44,9 @@ class Scheduler:
     def is_ours(self, name: str) -> bool:
         return not self.db.shared or store.path_of(self.db.home, name).exists()
 
-    def next_due(self, now: float) -> float | None:
-        """Of this host's checks: in a fleet, someone's is always due."""
-        return checks.next_due(self.db, now, store.names(self.db.home) if self.db.shared else None)
+    def ours(self) -> list[str] | None:
+        """None stands for all. In a fleet, some other host's check is always due."""
+        return store.names(self.db.home) if self.db.shared else None
 
     def claim(self, name: str, due: float, now: float) -> store.Saved | None:
         """Takes a due check's slot. None if another scheduler got there first."""
@@ -75,9 +75,13 @@ class Scheduler:
         return [each for each in wakeups.pending(self.db, now) if each.wanted and self.is_ours(each.check)]
 
     def tidy(self, now: float) -> None:
-        for name, due in checks.far_ahead(self.db, now):
-            if self.is_ours(name):
-                checks.claim_slot(self.db, name, due, now)
+        for name, due in checks.far_ahead(self.db, now, self.ours()):
+            checks.claim_slot(self.db, name, due, now)
+        for name in wakeups.far_ahead(self.db, now):
+            if saved := self.saved(name):
+                with self.db.transaction():
+                    checks.lock(self.db, name)
+                    wakeups.bring_forward(self.db, name, now, saved.check().settle)
         recovery.redo_lost_ticks(self.db, now)
         recovery.live_runs(self.db, now)
 

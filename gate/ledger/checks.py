@@ -16,6 +16,10 @@ def _standing(row: Row) -> Standing:
     return Standing._make((*row[:-1], Memory.load(row[-1])))
 
 
+def _only(names: Sequence[str] | None) -> str:
+    return "" if names is None else f"AND name IN ({'?, ' * len(names)}NULL)"
+
+
 def find(db: Database, name: str) -> Standing | None:
     row = db.row(f"{SELECT} WHERE name = ?", name)
     return _standing(row) if row else None
@@ -115,8 +119,9 @@ def due_by(db: Database, moment: float) -> list[tuple[str, float]]:
 
 
 def next_due(db: Database, after: float, among: Sequence[str] | None = None) -> float | None:
-    only = "" if among is None else f"AND name IN ({'?, ' * len(among)}NULL)"
-    moment: float | None = db.value(f"SELECT min(due) FROM checks WHERE due > ? {only}", after, *among or ())
+    moment: float | None = db.value(
+        f"SELECT min(due) FROM checks WHERE due > ? {_only(among)}", after, *among or ()
+    )
     return moment
 
 
@@ -131,10 +136,11 @@ def claim_slot(db: Database, name: str, due: float, following: float | None) -> 
     return bool(db.change("UPDATE checks SET due = ? WHERE name = ? AND due = ?", following, name, due))
 
 
-def far_ahead(db: Database, now: float) -> list[tuple[str, float]]:
+def far_ahead(db: Database, now: float, among: Sequence[str] | None = None) -> list[tuple[str, float]]:
     """A clock that was set back leaves due times far ahead, and the checks silent until then."""
     return db.rows(
-        "SELECT name, due FROM checks WHERE schedule LIKE 'every%' AND due > ? + 2 * period + 60", now
+        f"SELECT name, due FROM checks WHERE schedule LIKE 'every%' AND due > ? + 2 * period + 60 {_only(among)}",
+        *(now, *(among or ())),
     )
 
 

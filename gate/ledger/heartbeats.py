@@ -22,6 +22,7 @@ SELECT = (
     "SELECT h.id, h.check_name, h.incident, h.agent, h.cause, h.started, h.finished, h.status, h.reason, h.summary, "
     "h.findings, h.cost, h.tokens, h.host, p.id, p.state FROM heartbeats h LEFT JOIN patches p ON p.heartbeat = h.id"
 )
+RETRY = 30  # Seconds, so that whatever killed a run cannot do so in a tight loop.
 LIVE = "id = ? AND finished IS NULL"
 LEASED = (
     f"{LIVE} AND lease >= {{clock}}"  # Once a lease has run out it is lost, whether or not anyone noticed.
@@ -125,6 +126,15 @@ def report(db: Database, number: int, summary: str, cost: float | None, tokens: 
             number,
         )
     )
+
+
+def hand_back(db: Database, number: int, now: float) -> None:
+    """A run cut short before its launch has used up a wakeup and a place in the queue, and answered neither."""
+    if row := db.row(
+        f"UPDATE heartbeats SET lease = lease WHERE {LIVE} AND counted = 0 RETURNING check_name, cause",
+        number,
+    ):
+        wakeups.add(db, row[0], Cause(Cause(row[1]).trigger), now + RETRY)
 
 
 def finish(

@@ -95,8 +95,11 @@ def put_to_sleep(db: Database, number: int, why: Asleep | None, *, keep_place: b
 
 
 def queued(db: Database, agent: str | None = None) -> list[Incident]:
-    rows = db.rows(f"SELECT {COLUMNS} FROM incidents WHERE queued IS NOT NULL AND closed IS NULL")
-    return [each for each in map(_incident, rows) if agent in (None, each.agent)]
+    only, parameters = ("AND agent = ?", [agent]) if agent else ("", [])
+    rows = db.rows(
+        f"SELECT {COLUMNS} FROM incidents WHERE queued IS NOT NULL AND closed IS NULL {only}", *parameters
+    )
+    return [_incident(row) for row in rows]
 
 
 def claim(db: Database, incident: Incident, max_runs: int) -> bool:

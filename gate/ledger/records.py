@@ -92,6 +92,7 @@ class Memory(NamedTuple):
     """What one tick hands to the next."""
 
     looked: float | None = None  # When the last tick stopped probing.
+    owner: str = ""  # On a shared ledger, whose checkout that tick saw.
     unchanged: bool = False  # Whether the code was then as it had been at a pass.
     passed_state: str | None = None  # The checkout at the last pass, for --if-changed.
     passed_without: tuple[str, ...] = ()  # Secrets that the last pass did not need.

@@ -6,6 +6,7 @@ from gate.ledger.database import Database
 from gate.ledger.records import Cause
 
 MOST_WAITING = 20  # Of each cause, for each check. More add nothing: they are all one tick.
+AHEAD = 120  # Seconds. gate puts a wakeup off for less than this.
 
 
 class Pending(NamedTuple):
@@ -36,6 +37,18 @@ def pending(db: Database, now: float) -> list[Pending]:
 def next_due(db: Database, after: float) -> float | None:
     moment: float | None = db.value("SELECT min(due) FROM wakeups WHERE tick IS NULL AND due > ?", after)
     return moment
+
+
+def far_ahead(db: Database, now: float) -> list[str]:
+    return [name for (name,) in db.rows("SELECT DISTINCT check_name FROM wakeups WHERE due > ?", now + AHEAD)]
+
+
+def bring_forward(db: Database, name: str, now: float, settle: float) -> None:
+    """Only a wait for edits to settle is rightly far ahead. The rest were made before the clock was set back."""
+    db.change(
+        "UPDATE wakeups SET due = ? WHERE check_name = ? AND due > ? + CASE WHEN cause = 'timer' THEN ? ELSE 0 END",
+        *(now, name, now + AHEAD, settle),
+    )
 
 
 def claim(db: Database, name: str, tick: int) -> set[Cause]:

@@ -20,6 +20,7 @@ class Facts(NamedTuple):
     accepted: bool = True  # Whether the agent takes wakeups of these causes.
     hold: str | None = None
     waiting: Proposal | None = None
+    repairing: bool = False  # Another host has a run under way for the check.
     blockers: tuple[str, ...] = ()  # The checks in `after` that are failing.
     operation: str | None = None
     edit: tuple[str, float] | None = None  # The owner's youngest uncommitted edit, and its time.
@@ -86,6 +87,8 @@ def _not_for_a_model(check: Check, incident: Incident, facts: Facts, now: float)
 
 def _with_a_person(check: Check, incident: Incident, facts: Facts) -> Decision | None:
     name, evidence = check.name, incident.evidence
+    if facts.repairing:
+        return Decision(Asleep.BUSY, "Its agent is already running on another host.")
     if facts.waiting and facts.waiting.in_tree:
         reason = f"Patch {facts.waiting.id} was applied on another host, and has yet to reach this checkout."
         return Decision(Asleep.PATCH_WAITING, reason)

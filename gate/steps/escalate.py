@@ -36,8 +36,10 @@ def escalate(
         incident = incidents.open_or_update(db, check.name, seen.evidence, now)
         if disputed:
             outbox.post(db, notices.disputed(incident, db.host, seen.reason, again=now), now)
-        # Another host's run may have ended since the facts were gathered.
-        facts = facts._replace(waiting=patches.waiting(db, incident.id) or facts.waiting)
+        facts = facts._replace(  # Another host's run may have begun or ended since they were gathered.
+            waiting=patches.waiting(db, incident.id) or facts.waiting,
+            repairing=any(run.check == check.name and not run.ours for run in heartbeats.running(db)),
+        )
         decision = decide(check, incident, facts, now)
         tick = tick._replace(
             finished=now,

@@ -32,6 +32,8 @@ def finalize(
     try:
         with db.transaction():
             exists = checks.lock(db, watch.name)
+            if result.interrupted:
+                heartbeats.hand_back(db, beat.id, now)
             if not heartbeats.finish(
                 db, beat.id, result.status, result.reason, now, findings=findings, refund=result.refund
             ):

@@ -33,6 +33,8 @@ def observe(
 ) -> Observation:
     """`asked` is true when a person wants this tick, which --if-changed then does not skip."""
     check, memory, started = watch.check, standing.memory, time.time()
+    if memory.owner != db.owner:  # Whether the code has changed cannot be told from another checkout's times.
+        memory = memory._replace(owner=db.owner, looked=None)
     state = _state(watch) if check.if_changed else None
     if state and state == memory.passed_state and not asked:
         return Observation(

@@ -56,6 +56,7 @@ def _write_off(db: Database, run: heartbeats.Running, now: float) -> None:
     )
     with db.transaction():
         checks.lock(db, run.check)
+        heartbeats.hand_back(db, run.id, now)
         heartbeats.finish(db, run.id, Status.FAILED, reason, now)
     if run.ours:
         sweep(db.home)
