@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ class Saved(NamedTuple):
             options["probe"] = _swap(
                 options["probe"], {_reference(name): value for name, value in secrets.items()}
             )
-        return build(Check, options)
+        return build(Check, options) if given else _built(json.dumps(options))
 
     @property
     def identity(self) -> str:
@@ -126,6 +127,12 @@ def save(home: Home, saved: Saved) -> None:
     write_private(
         path_of(home, str(saved.options["name"])), json.dumps({"format": FORMAT, **saved._asdict()}, indent=1)
     )
+
+
+@lru_cache(maxsize=2048)
+def _built(options: str) -> Check:
+    """The daemon reads a check's file at every tick, and parsing the options anew was a fifth of a tick's work."""
+    return build(Check, json.loads(options))
 
 
 def _reference(name: str) -> str:
