@@ -66,7 +66,8 @@ def litter(stage: Stage) -> Iterator[str]:
     if {each.name: each.read_text() for each in stage.project.iterdir()} != {"cart.py": actor.BROKEN}:
         yield "the checkout has changed"
     for each in stage.temporary.iterdir():
-        yield f"{each.name} is left in the temporary folder"
+        if each.is_dir() or each.stat().st_size > 4:  # Python tries the folder out with a file of four bytes.
+            yield f"{each.name} is left in the temporary folder"
     for log in (stage.home / "gate.log", stage.folder / "output"):
         if log.exists() and "Traceback" in (text := log.read_text()):
             yield f"{log.name} ends: {text[-1000:]}"

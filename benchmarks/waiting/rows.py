@@ -16,6 +16,7 @@ from benchmarks.waiting.meter import MB
 from benchmarks.waiting.tools import Gate, Probe, Tool
 from gate.ledger import counts
 
+PASSES = ("echo", "42 passed in 0.31s")  # With no output, there would be nothing to redact or store.
 EVERY = 10
 REPEATS = 21
 ASSERTION = "AssertionError: expected a total of 600, got 350"
@@ -24,7 +25,7 @@ MANY_TICKS = 100_000
 
 
 def idle(tool: Tool) -> str:
-    tool.new(f"{EVERY}s", ["true"])
+    tool.new(f"{EVERY}s", PASSES)
     time.sleep(2.5 * EVERY)
     used = meter.usage()
     return f"{used.pss:.0f} MB (RSS {used.rss:.0f})"
@@ -41,18 +42,18 @@ def cpu(tool: Tool, *, full: bool) -> str:
 
 
 def status(tool: Tool) -> str:
-    tool.new("1h", ["true"])
+    tool.new("1h", PASSES)
     return _milliseconds(lambda: tool.run("status"))
 
 
 def new(tool: Tool) -> str:
-    tool.new("1h", ["true"])
+    tool.new("1h", PASSES)
     numbers = count()
-    return _milliseconds(lambda: tool.new("1h", ["true", str(next(numbers))]))
+    return _milliseconds(lambda: tool.new("1h", [*PASSES, str(next(numbers))]))
 
 
 def once(tool: Gate) -> str:
-    return _milliseconds(lambda: tool.run("once", "--agent", "none", "--", "true"))
+    return _milliseconds(lambda: tool.run("once", "--agent", "none", "--", *PASSES))
 
 
 def thousand(tool: Tool) -> str:
@@ -78,7 +79,7 @@ def year(tool: Gate) -> str:
     """The two homes take turns, so that a change in the machine's load falls on both."""
     empty = Gate(tool.program, tool.folder / "empty")
     for each, history in ((tool, YEAR), (empty, 0)):
-        each.add([["true"]] * 50, 1800, history=history)
+        each.add([PASSES] * 50, 1800, history=history)
         each.run("once", "c0000")
     ratios = []
     for command in (("status",), ("why", "c0000"), ("once", "c0000")):
@@ -100,7 +101,7 @@ def gigabyte(tool: Tool) -> str:
 
 def endurance(tool: Gate) -> str:
     """Ticks under way hold threads and files, so each figure is the median over a tenth of the run."""
-    tool.watch([["true"]] * 100, 0.18)
+    tool.watch([PASSES] * 100, 0.18)
     with closing(tool.ledger()) as db:
 
         def has_had(ticks: int) -> bool:
@@ -136,7 +137,8 @@ ROWS = {
 
 def _stamping(tool: Tool, place: int) -> Probe:
     """A probe that keeps its own record of when it ran."""
-    return ["bash", "-c", f"echo {place} $EPOCHREALTIME >> {shlex.quote(str(tool.folder / 'stamps'))}"]
+    stamps = shlex.quote(str(tool.folder / "stamps"))
+    return ["bash", "-c", f"echo {place} $EPOCHREALTIME >> {stamps}; {shlex.join(PASSES)}"]
 
 
 def _stamps(tool: Tool) -> dict[int, list[float]]:
