@@ -1,7 +1,6 @@
 """`gate explain`: what a tick would conclude from a saved log."""
 
 import json
-import os
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -15,9 +14,8 @@ from gate.evidence.examine import examine
 from gate.evidence.excerpt import excerpt_of
 from gate.evidence.record import Evidence, Kind
 from gate.evidence.redact import Redactor
-from gate.evidence.secrets import is_secret
 from gate.evidence.window import Window
-from gate.system.envfiles import secrets_in
+from gate.system.envfiles import known_secrets
 
 _CHUNK_BYTES = 1 << 20
 _RESPONSE = {
@@ -68,8 +66,7 @@ def explain(
       gate explain --command "npm test" --exit 1 failure.log
     """
     own_rules = [RULE.read(rule) for rule in rules]
-    known = {f".env:{name}": value for name, value in secrets_in(project or Path.cwd()).items()}
-    known |= {name: value for name, value in os.environ.items() if is_secret(name, value)}
+    known = known_secrets(project or Path.cwd())
     for file in files:
         redact = Redactor(known)
         text = redact(_read(file))

@@ -11,8 +11,7 @@ import click
 
 from gate.evidence.redact import Redactor
 from gate.evidence.redact.stream import redacted
-from gate.evidence.secrets import is_secret
-from gate.system.envfiles import secrets_in
+from gate.system.envfiles import known_secrets
 
 _PAUSE_SECONDS = 0.2
 
@@ -28,8 +27,7 @@ def redact() -> None:
     Example:
       npm test 2>&1 | gate redact > failure.log
     """
-    known = {f".env:{name}": value for name, value in secrets_in(Path.cwd()).items()}
-    known |= {name: value for name, value in os.environ.items() if is_secret(name, value)}
+    known = known_secrets(Path.cwd())
     for text in redacted(_read(sys.stdin.fileno()), Redactor(known)):
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()

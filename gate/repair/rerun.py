@@ -16,11 +16,10 @@ from gate.checks.options import Check
 from gate.errors import GateError
 from gate.evidence.record import Kind, Rule
 from gate.evidence.redact import Redactor
-from gate.evidence.secrets import is_secret
 from gate.probe import Look, probe
 from gate.repair import history
 from gate.repair.snapshot import Writes, marks, writes
-from gate.system.envfiles import secrets_in
+from gate.system.envfiles import known_secrets
 from gate.system.home import INSIDE
 
 if TYPE_CHECKING:
@@ -75,8 +74,7 @@ def rerun() -> Look:
         raise GateError(
             f"{named} is gone or damaged, so the probe cannot be rerun in this workspace."
         ) from None
-    known = {f".env:{name}": value for name, value in secrets_in(check.cwd).items()}
-    known |= {name: value for name, value in os.environ.items() if is_secret(name, value)}
+    known = known_secrets(check.cwd)
     before = marks(root)
     agents_git = {link: os.readlink(link) if os.path.islink(link) else None for link in git}
     history.point(git)

@@ -52,6 +52,12 @@ def is_env_file(name: str) -> bool:
     )
 
 
+def known_secrets(folder: Path) -> dict[str, str]:
+    """The secret values of this process's environment and of the files near a folder, for a `Redactor`."""
+    in_files = {f".env:{name}": value for name, value in secrets_in(folder).items()}
+    return in_files | {name: value for name, value in os.environ.items() if is_secret(name, value)}
+
+
 def secrets_in(folder: Path) -> dict[str, str]:
     """The secret values near a folder, by name. A name's second value and any more get a number."""
     secrets: dict[str, str] = {}
