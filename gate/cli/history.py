@@ -97,7 +97,7 @@ def why(name: str | None, *, as_json: bool) -> None:
     if as_json:
         return screen.emit(found.as_json())
     if not (sections := found.sections()):
-        screen.say(f"{found.name} has not finished a tick yet.")
+        screen.say(f"{found.name} has not finished a tick yet. `gate status` shows whether one is running.")
     for number, (title, lines) in enumerate(sections):
         screen.heading(f"\n{title}" if number else title)
         screen.labelled(lines)

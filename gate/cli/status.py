@@ -79,5 +79,5 @@ def _show(db: Database, found: list[Report], now: float, *, detail: bool) -> Non
     if any(each.standing.due and store.path_of(db.home, each.name).exists() for each in found):
         from gate.daemon import client
 
-        if not client.pid(db.home):
+        if not client.pid(db.home) and now - client.last_pass(db.home) > 3600:  # Or cron keeps the time.
             screen.say("\nThe daemon is not running here. `gate restart` starts it.")

@@ -8,7 +8,7 @@ from gate.ledger.records import Asleep, Incident, dump_evidence, load_evidence
 
 COLUMNS = (
     "id, check_name, opened, evidence, runs, round, diagnosed, approved, sent_back, asleep, queued, "
-    "agent, priority, routine"
+    "agent, priority, routine, hold"
 )
 OPEN = "check_name = ? AND closed IS NULL"
 WITNESS = 86400  # Seconds for which one host's failure outweighs another's pass.
@@ -107,7 +107,7 @@ def claim(db: Database, incident: Incident, max_runs: int) -> bool:
     return bool(
         db.change(
             "UPDATE incidents SET queued = NULL, asleep = NULL, runs = runs + 1 "
-            "WHERE id = ? AND closed IS NULL AND queued IS NOT NULL AND runs = ? AND round = ? AND runs < ? "
+            "WHERE id = ? AND closed IS NULL AND queued IS NOT NULL AND hold IS NULL AND runs = ? AND round = ? AND runs < ? "
             "AND EXISTS (SELECT 1 FROM checks WHERE name = check_name AND off IS NULL AND hold IS NULL) "
             "AND NOT EXISTS (SELECT 1 FROM patches WHERE incident = incidents.id "
             "AND state IN ('verified', 'suspect') AND in_tree = 0)",
@@ -120,6 +120,10 @@ def note_diagnosis(db: Database, number: int, fingerprint: str) -> None:
     db.change("UPDATE incidents SET diagnosed = ? WHERE id = ?", fingerprint, number)
 
 
+def hold(db: Database, number: int, reason: str) -> None:
+    db.change("UPDATE incidents SET hold = ? WHERE id = ?", private(reason), number)
+
+
 def approve(db: Database, number: int) -> None:
     db.change("UPDATE incidents SET approved = 1, asleep = NULL WHERE id = ?", number)
 
@@ -130,7 +134,7 @@ def send_back(db: Database, number: int) -> None:
 
 def start_round(db: Database, name: str) -> None:
     db.change(
-        "UPDATE incidents SET runs = 0, round = round + 1, diagnosed = NULL, asleep = NULL, witness = NULL "
-        f"WHERE {OPEN}",
+        "UPDATE incidents SET runs = 0, round = round + 1, diagnosed = NULL, asleep = NULL, witness = NULL, "
+        f"hold = NULL WHERE {OPEN}",
         name,
     )

@@ -90,6 +90,7 @@ MIGRATIONS = [
         runs INTEGER NOT NULL DEFAULT 0,
         round INTEGER NOT NULL DEFAULT 0,
         diagnosed TEXT,
+        hold {private},
         approved INTEGER NOT NULL DEFAULT 0,
         sent_back INTEGER NOT NULL DEFAULT 0,
         asleep TEXT,

@@ -186,6 +186,7 @@ class Incident(NamedTuple):
     agent: str | None = None
     priority: int = 0
     routine: bool = False
+    hold: str | None = None  # Why its wakes wait for `resume`.
 
 
 class Proposal(NamedTuple):

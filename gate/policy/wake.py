@@ -94,8 +94,8 @@ def _with_a_person(check: Check, incident: Incident, facts: Facts) -> Decision |
         return Decision(Asleep.PATCH_WAITING, reason)
     if facts.waiting:
         return Decision(Asleep.PATCH_WAITING, f"Patch {facts.waiting.id} is waiting for review.")
-    if facts.hold:
-        return held(check, facts.hold)
+    if hold := facts.hold or incident.hold:
+        return held(check, hold)
     if incident.diagnosed and (evidence.kind is Kind.SERVICE or incident.diagnosed == evidence.fingerprint):
         return Decision(Asleep.DIAGNOSED, f"It has had its one diagnosis. See `gate why {name}`.")
     if incident.runs >= check.max_runs:

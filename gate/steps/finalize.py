@@ -74,7 +74,7 @@ def _follow_up(
     elif result.refund:
         incidents.put_to_sleep(db, incident.id, Asleep.UNAVAILABLE)
     elif reply and reply.ending is Ending.DENIED and not result.patch:
-        checks.hold(db, check.name, reply.cause)
+        incidents.hold(db, incident.id, reply.cause)
         return leave_asleep(db, incident, wake.held(check, reply.cause), incident.evidence.reason, now)
     elif reply and incident.runs >= check.max_runs and result.state is not PatchState.APPLIED:
         return leave_asleep(db, incident, wake.attempts_spent(check), incident.evidence.reason, now)
