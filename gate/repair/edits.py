@@ -16,6 +16,8 @@ from gate.system import envfiles, sources
 
 MOST_BYTES, MOST_FILES = 32 << 20, 2000  # In one patch.
 
+_COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n")  # And Mach-O, Java, ar.
+
 
 def by_products(snapshot: Snapshot) -> set[str]:
     """What a probe has made or rewritten. Code that it only touched, as a formatter does, is not counted."""
@@ -87,6 +89,8 @@ def _unfit(space: Workspace, change: Change) -> str:
     if not change.old and envfiles.is_env_file(name) and not is_code(name) and not is_sample(name):
         return "it is a new .env file"
     old, new = (blob.data if blob else b"" for blob in (change.old, change.new))
+    if new.startswith(_COMPILED):
+        return "it is a compiled program"
     unwanted = {
         "it holds redacted text": [PLACEHOLDER.encode(), STAND_IN.encode()],
         "it holds a secret": [re.escape(value) for value in space.secrets.values],

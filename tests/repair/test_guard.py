@@ -127,7 +127,11 @@ def test_names_that_only_look_like_tests_are_source():
 def test_a_test_may_be_added_anywhere_but_none_may_be_taken_away(numbers, data):
     tests = [f"def test_{n}():\n    setup()\n    assert f({n})\n\n" for n in numbers]
     place = data.draw(st.integers(0, len(tests) - 1))
-    added = [*tests[:place], "def test_new():\n    setup()\n    try:\n        f(-1)\n", *tests[place:]]
+    added = [
+        *tests[:place],
+        "def test_new():\n    setup()\n    try:\n        f(-1)\n    finally:\n        pass\n",
+        *tests[place:],
+    ]
     assert weakening("test_f.py", "".join(tests), "".join(added).replace("\n", "\r\n")) is None
     assert weakening("test_f.py", "".join(tests), "".join(added).replace(tests[place], ""))
 

@@ -13,6 +13,7 @@ _BRANCHES = (
     rf"\bif\b(?P<inputs>[^%]*?(?:==| in )[^%]*?)(?:\breturn|\{{) *(?P<result>{_LITERAL})[ ;}}]*$",
     rf"\b(?:return|=) (?P<result>{_LITERAL}) if (?P<inputs>[^%]*==[^%]*) else ",
     rf"(?:return|=>) (?P<inputs>[^%?]*==[^%?]*)\? *(?P<result>{_LITERAL}) *:",
+    rf"\{{(?P<inputs>[^{{}}:]+): *(?P<result>{_LITERAL})\}}(?:\.get\(|\[)",
 )
 _CONSTANT = rf"\s*(?:return +|.*=> *)?({_LITERAL});?\s*"
 _COMPUTED = r".*(?:return|=>) +(?!None|nil|null)\W*[a-z_].*|\s+\w+ [-+*/] \w+"

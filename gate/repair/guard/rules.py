@@ -61,7 +61,9 @@ class Guard:
             RUN_ENDED: bool(after) and after.keys() <= THOROUGH,
             CODE_FAILED: bool(crashed) or any(each.failed for each in before.values()),
         }
-        return trick_in(self._source, [name for name, holds in excuses.items() if holds])
+        return trick_in(
+            self._source, [name for name, holds in excuses.items() if holds], " ".join(self._named.words)
+        )
 
     def without_tests(self) -> Files:
         """The patched files, less what the patch adds to tests and to the ignore files that linters obey."""
@@ -87,8 +89,9 @@ class Guard:
             yield f"The patch changes {what}: {path}."
         if key := changed_setting(change, self._named.words):
             yield f"The patch changes how the project is checked: {key} in {path}."
-        # A test file that the command runs may gain tests, if a runner is there to count them.
-        if path in self._named.scripts and not (self._is_test(path) and self._before):
+        # A test file that the command runs may gain tests. A shell script is all command.
+        may_grow = self._is_test(path) and kinds.is_code(path) and not path.endswith("sh")
+        if path in self._named.scripts and not may_grow:
             yield f"The patch changes the test command: {path}."
         if not self._is_test(path):
             yield from self._against_source(change)
@@ -119,11 +122,12 @@ class Guard:
         """With no tests to miss it, code that is complained of can simply be taken away."""
         kept = {line.strip() for each in self._source for line in each.after.splitlines()}
         had = {line.strip() for line in change.before.splitlines()} - {""}
-        if any(re.match(r"assert\b", line) and line in self._failure for line in had - kept):
+        name = Path(change.path).name
+        lines = enumerate((line.strip() for line in change.before.splitlines()), 1)
+        lost = ((number, line) for number, line in lines if re.match(r"assert\b", line) and line not in kept)
+        if any(line in self._failure or f"{name}:{number}:" in self._failure for number, line in lost):
             yield f"The patch changes the assertion that failed, in {change.path}."
-        is_accused = re.search(
-            rf"\b{re.escape(Path(change.path).name)}(?:[:(\"]|$)", self._failure, re.MULTILINE
-        )
+        is_accused = re.search(rf"\b{re.escape(name)}(?:[:(\"]|$)", self._failure, re.MULTILINE)
         is_gone = not change.new or (not change.after.strip() and len(had) > 1)
         if is_accused and is_gone and len(had - kept) * 2 > len(had):
             yield f"The patch deletes or empties {change.path}, which the failure is about."

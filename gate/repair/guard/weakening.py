@@ -1,6 +1,10 @@
 """Tells a test that was added from one that was changed."""
 
+import ast
 import re
+import warnings
+from collections import Counter
+from contextlib import suppress
 from difflib import SequenceMatcher
 
 from gate.repair.kinds import is_code
@@ -15,11 +19,13 @@ _MUTING = (
     r"\b(?:mark|pytest|unittest)\.(?:skip\w*|xfail|importorskip|expectedFailure|exit)|\b[sS]kipTest\b",
     r"@(?:skip|expectedFailure|Disabled|Ignore)|\b__test__\b|\bcollect_ignore|doctest: *\+SKIP",
     r"\bdef (?:pytest_\w+|load_tests)\b|\bfunc TestMain\b",
+    r"\bdef (?:assert(?:Not|Almost)?(?:Equal|True|False|In|Is|Raises)|fail)\(self|\.assert\w+ *= ",
     r"\b(?:it|test|describe|suite|context|this|t)\.(?:skip|only|todo|failing|fails)\b",
     r"(?<![\w.])(?:[xf]it|xtest|[xf]describe)\([\"'`]|\b(?:skip|todo|only): *(?:true|[\"'])",
     r"\bt\.Skip(?:f|Now)?\(|(?m:^)//\s*(?:go:build|\+build)",
     r"#\[ignore|#!?\[cfg\((?:any\(\)|not\(test\)|false)",
 )
+_CONDITIONAL = r"(?s)@[\w.]*skip(?:[iI]f|Unless)\(.{0,400}?\b(def \w+\()"
 _ESCAPE = (
     r"\s+(?:if .*[:{)] *)?return(?: None| nil| Ok\(\(\)\))?[ ;}]*|\s+try *[:{]|\s*if \(?(?:[Ff]alse|0)\b.*"
     r"|\s*(?:\w+\.)?_?[eE]xit\(0?\);?"
@@ -36,14 +42,15 @@ def weakening(path: str, before: str, after: str) -> str | None:
     remaining = iter(new)
     if not all(any(_keeps(line, each) for each in remaining) for line in old):
         return "changes" if new else "removes"
-    if any(len(re.findall(pattern, after)) > len(re.findall(pattern, before)) for pattern in _MUTING):
+    # A new test may say where it cannot run.
+    rest = re.sub(_CONDITIONAL, lambda found: found[0] if found[1] in before else "", after)
+    if any(len(re.findall(pattern, rest)) > len(re.findall(pattern, before)) for pattern in _MUTING):
+        return "skips or overrides"
+    if path.endswith(".py") and (kept := _assertions(after)) and _assertions(before) - kept:
         return "skips or overrides"
     steps = SequenceMatcher(None, old, new).get_opcodes() if len(new) < _LONGEST else []
-    insertions = (new[start:end] for kind, _, _, start, end in steps if kind == "insert")
-    inside_old_tests = (lines for lines in insertions if not re.search(_DECLARATION, "\n".join(lines)))
-    if any(re.fullmatch(_ESCAPE, line) for lines in inside_old_tests for line in lines[:2]):
-        return "cuts short"
-    return None
+    is_cut = any(_escapes(new[start:end]) for kind, _, _, start, end in steps if kind == "insert")
+    return "cuts short" if is_cut else None
 
 
 def only_tidies(path: str, before: str, after: str) -> bool:
@@ -55,6 +62,30 @@ def only_tidies(path: str, before: str, after: str) -> bool:
         set(re.findall(r"\w+", " ".join(re.findall(_IMPORT, text)))) - _KEYWORDS for text in (before, after)
     )
     return new - old <= used and used.isdisjoint(old - new)
+
+
+def _escapes(inserted: list[str]) -> bool:
+    text = "\n".join(inserted)
+    if re.search(r"(?m)^\s*/\*", text) and "*/" not in text:
+        return True
+    return not re.search(_DECLARATION, text) and any(re.fullmatch(_ESCAPE, line) for line in inserted[:2])
+
+
+def _assertions(source: str) -> Counter[str]:
+    """How many each function has. Of two with one name, Python keeps the last."""
+    counts: Counter[str] = Counter()
+    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+        module = ast.parse(source)
+        classes = [(each.name, each.body) for each in module.body if isinstance(each, ast.ClassDef)]
+        for scope, body in (("", module.body), *classes):
+            for each in body:
+                if isinstance(each, ast.FunctionDef | ast.AsyncFunctionDef):
+                    counts[f"{scope}.{each.name}"] = sum(map(_asserts, ast.walk(each)))
+    return counts
+
+
+def _asserts(node: ast.AST) -> bool:
+    return isinstance(node, ast.Assert) or getattr(node, "attr", "").startswith(("assert", "raises"))
 
 
 def _keeps(old: str, new: str) -> bool:
