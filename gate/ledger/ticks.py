@@ -130,6 +130,13 @@ def unfinished(db: Database) -> tuple[dict[int, str], dict[int, str]]:
     return alive, dead
 
 
+def silent(db: Database) -> list[tuple[int, str]]:
+    """This home's ticks that have long been unfinished, with their checks."""
+    return db.rows(
+        "SELECT id, check_name FROM ticks WHERE finished IS NULL AND owner = ? AND lease < {clock}", db.owner
+    )
+
+
 def get(db: Database, number: int) -> Tick | None:
     row = db.row(f"{SELECT} WHERE id = ?", number)
     return _tick(db, row) if row else None

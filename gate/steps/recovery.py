@@ -34,7 +34,9 @@ def is_dead(db: Database, run: heartbeats.Running) -> bool:
 
 def redo_lost_ticks(db: Database, now: float) -> None:
     """A tick that was killed had taken its slot, so without this the check would wait a whole interval."""
-    for number, name in ticks.unfinished(db)[1].items():
+    # A live process leaves one behind too, if the ledger was out of reach as the tick ended.
+    dropped = {number: name for number, name in ticks.silent(db) if not is_held(lock_of(db.home, name))}
+    for number, name in (ticks.unfinished(db)[1] | dropped).items():
         with db.transaction():
             checks.lock(db, name)
             if _close_tick(db, name, number) and (standing := checks.find(db, name)) and standing.due:
