@@ -16,7 +16,6 @@ from gate.checks.options import Check
 from gate.evidence.redact import Redactor
 from gate.probe import probe
 from gate.repair.attempt import Job, State, prepare, verify
-from gate.system import tree
 from gate.system.home import Home
 
 ROUNDS = 5
@@ -35,7 +34,7 @@ def build(top: Path, sources: int, dependencies: int) -> None:
 
 
 def one_round(job: Job) -> dict[str, float]:
-    times = [time.perf_counter()]
+    times, cpu = [time.perf_counter()], sum(os.times()[:4])
     with prepare(job) as bench:
         times.append(time.perf_counter())
         (bench.root / "state").write_text("fixed\n")
@@ -44,13 +43,12 @@ def one_round(job: Job) -> dict[str, float]:
     assert patch
     assert verify(job, patch).state is State.VERIFIED
     times.append(time.perf_counter())
-    tree.state(job.check.cwd)
     return {
         "copy and snapshot": times[1] - times[0],
         "patch and clean-up": times[2] - times[1],
         "verify": times[3] - times[2],
         "in all": times[3] - times[0],
-        "(the checkout's state)": time.perf_counter() - times[3],
+        "in all, processor time": sum(os.times()[:4]) - cpu,
     }
 
 

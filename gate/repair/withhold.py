@@ -21,10 +21,11 @@ _KEY_FILE = re.compile(
     r"|\.s3cfg|\.boto|\.my\.cnf|\.vault[-_](?:token|pass\w*)|\.dockercfg|\.docker/config\.json|kubeconfig"
     r"|\.(?:ssh|aws|gnupg|kube|azure|secrets)/.+|secrets/[^/.]+(?:\.txt)?|credentials"
     r"|(?:[^/]*[._-])?(?:credentials?|secrets?|service[-_]?account)"
-    r"(?:[._-][^/]*)?\.(?:json|ya?ml|toml|ini|txt)"
+    r"(?:[._-][^/]*)?\.(?:json|ya?ml|toml|ini|txt|sh)"
     r"|\.secrets?|[^/]+\.(?:key|p12|pfx|p8|jks|keystore|ppk|kdbx|keytab|tfstate|tfstate\.backup))$",
     re.IGNORECASE,
 )
+_KEYS_TO_SECRETS = ("SSH_AUTH_SOCK", "GPG_AGENT_INFO", "GATE_DB", "GATE_KEY")
 _SAMPLE = re.compile(r"[._-](?:example|sample|template|dist|defaults?|schema)\b", re.IGNORECASE)
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+[\w+/:-]{9}")
 # Settings files that the tools need, in which a line may hold a credential.
@@ -48,15 +49,11 @@ class Withholder:
         self._generated = [each for each in self._withheld if looks.is_opaque(os.fsdecode(each))]
 
     def environment(self) -> dict[str, str]:
-        dropped = {
-            *self.variables,
-            "SSH_AUTH_SOCK",
-            "GPG_AGENT_INFO",
-            "GATE_DB",
-            "GATE_KEY",
-        } - self.passed.keys()
-        env = {name: value for name, value in detached(self.job.env).items() if name not in dropped}
-        return {**env, INSIDE: str(self.job.home.state)}
+        dropped = {*self.variables, *_KEYS_TO_SECRETS} - self.passed.keys()
+        kept = ((name, value) for name, value in detached(self.job.env).items() if name not in dropped)
+        generated = [each for each in self.values if looks.is_opaque(os.fsdecode(each))]
+        env = {name: os.fsdecode(_masked(os.fsencode(value), generated)) for name, value in kept}
+        return {**env, **self.passed, INSIDE: str(self.job.home.state)}
 
     def command(self) -> tuple[str, ...]:
         """The probe, with a stand-in for each credential written in it."""
@@ -101,11 +98,13 @@ class Withholder:
 
     def _safe(self, path: str, data: bytes) -> bytes | None:
         name = path.rpartition("/")[2]
-        if is_code(name):
-            return _masked(data, self._generated)
         if envfiles.is_env_file(name):
             data = os.fsencode(envfiles.with_stand_ins(os.fsdecode(data)))
-        elif (_KEY_FILE.search(path) and not is_sample(name)) or _PRIVATE_KEY.search(data):
+        elif _KEY_FILE.search(path) and not is_sample(name):
+            return None
+        elif is_code(name):
+            return _masked(data, self._generated)
+        elif _PRIVATE_KEY.search(data):
             return None
         elif _MIXED_FILE.search(path):
             data = _masked(data, _credentials(data))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import dedent
 
+from gate.agents.environment import ordinary
 from gate.checks.options import Check
 from gate.evidence.redact import Redactor
 from gate.evidence.secrets import is_secret
@@ -107,7 +108,7 @@ class Rig:
 
     def act(self, bench, agent, *, check=True):
         prefix = confine(hidden=bench.hidden, frozen=bench.frozen)
-        env = {name: value for name, value in self.env.items() if not is_secret(name, value)} | bench.grant
+        env = ordinary(self.env) | bench.grant
         return self.sh(agent, cwd=bench.folder, env=env, prefix=prefix, check=check)
 
     def patch(self, job, agent=FIX):

@@ -28,6 +28,7 @@ def key(seed):
 
 def plant(rig):
     rig.env["PAYMENTS_API_KEY"] = secret("variable")
+    rig.env["CLIENT_OPTIONS"] = f"-v {secret('variable')}"
     files = {
         ".env": f"MODE=quick\nDB_PASSWORD={secret('dotenv')}\n",
         "api/.env.local": f"TOKEN={secret('nested')}\n",
@@ -35,6 +36,7 @@ def plant(rig):
         "deploy/id_ed25519": key("ssh"),
         "server.pem": key("pem"),
         "config/secrets.yml": f"db: {secret('yaml')}\n",
+        "secrets.sh": f"export DB={secret('yaml')}\n",
         "debug.log": f"connecting with {secret('variable')}\n",
     }
     write(rig.folder, files)
