@@ -30,8 +30,9 @@ class Overview(Screen[None]):
         Binding("n", "wake", "wake"),
         Binding("s", "stop", "stop"),
         Binding("r", "resume", "resume"),
-        Binding("slash", "find", "find", show=False),
-        Binding("escape", "find_all", show=False),
+        # Taken before the next key is, or the s of a quickly typed /tests would stop a check.
+        Binding("slash", "find", show=False, priority=True),
+        Binding("escape", "find_all", "show all"),
         Binding("question_mark", "keys", "keys"),
         Binding("q", "app.quit", "quit"),
     ]
@@ -42,7 +43,7 @@ class Overview(Screen[None]):
     _picture: Picture | None = None
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(classes="empty")
         self._drawn: dict[str, object] = {}
 
     def compose(self) -> ComposeResult:
@@ -132,6 +133,7 @@ class Overview(Screen[None]):
     def on_input_submitted(self) -> None:
         self.finder.display = bool(self.finder.value)
         self.set_focus(self.checks)
+        self.refresh_bindings()
 
     @property
     def _chosen(self) -> Report:
@@ -148,6 +150,7 @@ class Overview(Screen[None]):
             **dict.fromkeys(("why", "logs", "patch"), bool(report)),
             **dict.fromkeys(("wake", "stop"), is_on),
             "approve": bool(report and is_on and (words.asks(report) or report.state is State.REVIEW)),
+            "find_all": self.finder.display,
             "resume": bool(report and (stuck or not is_on)),
         }
 

@@ -58,6 +58,9 @@ class Checks(ScrollView, can_focus=True):
     def action_page(self, pages: float) -> None:
         self._go_to(self._cursor + int(pages * self._rows_in_view))
 
+    def on_resize(self) -> None:
+        self._go_to(self._cursor)
+
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) and offset.y:
             self._go_to(self.scroll_offset.y + offset.y - 1)

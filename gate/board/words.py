@@ -58,7 +58,7 @@ def sparkline(outcomes: Sequence[Outcome]) -> Text:
 def summary(picture: Picture) -> Text:
     states = Counter(each.state for each in picture.reports)
     counted = (text(f"{count:,} {state}", colour_of(state) or "dim") for state, count in states.items())
-    return Text.assemble(text(" gate ", "bold reverse"), "  ", Text(" · ").join(counted))
+    return Text.assemble(text(" gate ", "bold reverse"), "  ", Text("  ").join(counted))
 
 
 def instead(picture: Picture) -> Text:

@@ -6,7 +6,7 @@ import sys
 import click
 
 from gate.cli import screen
-from gate.cli.ledger import home_to_change
+from gate.cli.ledger import home_to_change, json_option
 from gate.cli.status import status
 
 
@@ -15,18 +15,19 @@ def can_open() -> bool:
 
 
 @click.command()
+@json_option
 @click.pass_context
-def board(context: click.Context) -> None:
+def board(context: click.Context, *, as_json: bool) -> None:
     """Every check, live, with keys to see why, read logs and review a patch.
 
-    In a pipe it prints what `gate status` does, and exits as that does.
+    In a pipe, or with --json, it is `gate status`.
 
     \b
     Example:
       gate board
     """
-    if not can_open():
-        context.invoke(status, as_json=False)
+    if as_json or not can_open():
+        context.invoke(status, as_json=as_json)
         return
     from gate.board.app import Board
 

@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns errors into exit codes."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -84,7 +85,7 @@ def gate(context: click.Context) -> None:
     from gate.cli.board import board, can_open
 
     if can_open():
-        context.invoke(board)
+        context.invoke(board, as_json=False)
     else:
         click.echo(context.get_help())
 
@@ -98,6 +99,8 @@ def main() -> None:
 
         say(f"gate: {describe(error)}{_logged(error)}", err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()  # Python's last sweep for garbage would take a sixth of a short command's time.
 
 
 def _logged(error: Exception) -> str:

@@ -66,8 +66,9 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[Cell]], *, spare: str =
     ]
     widths = [max(len(text) for text, _ in column) + 2 for column in zip(*cells, strict=True)]
     if spare and on_terminal() and sum(widths) - 2 > width():
-        for each in (widths, *cells):
-            del each[titles.index(spare)]
+        del widths[titles.index(spare)]
+        for row in cells:
+            del row[titles.index(spare)]
     indent, lines = sum(widths[:-1]), []
     for number, (*row, (last, colour)) in enumerate(cells):
         last = f"\n{' ' * indent}".join(_wrapped(" ".join(last.split()), indent, sys.stdout))

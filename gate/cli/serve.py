@@ -66,12 +66,13 @@ def serve(
 
     with site.listen(host, port) as listener:
         here = site.Site(host, listener.getsockname()[1], public)
+        app = server.build(db.home, keys, here)
         with address.announced(db.home, here.base):
             _show(db, keys, here.base, None, as_json=as_json)
             if here.is_exposed:
                 screen.say("\nOther machines can reach this port, and it has no TLS of its own.", err=True)
             db.close()  # Requests open their own.
-            server.run(server.build(db.home, keys, here), listener)
+            server.run(app, listener)
 
 
 def _require_extra() -> None:

@@ -28,5 +28,5 @@ def stats(name: str | None, *, as_json: bool) -> None:
     for title, total, parts in groups:
         screen.heading(f"{title:13}{total:>{room},}")
         for words, count in parts:
-            screen.headline(f"{'':13}{count:>{room},}", *words.split())
+            screen.headline(f"{'':13}{count:>{room},}", words)
     screen.heading(f"{'Spent':13}{found.spent}")

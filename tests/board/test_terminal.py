@@ -52,13 +52,23 @@ def test_a_bare_gate_opens_the_board_where_hostile_text_does_nothing(gate, tmux)
     assert re.search(COLOUR, tmux.see("patch-waiting"))
     tmux.see("[bold red]loud[/] [/nope]", "l")
     tmux.see("STREAK", "q")
-    assert "<U+001B>]0;owned<U+0007>[bold red]" in tmux.see("patch 1 is verified", "d")
+    tmux.see("<U+001B>]0;owned<U+0007>[bold red]", "d")
     assert "owned" not in tmux("display-message", "-p", "#{pane_title}")
     tmux.see("Apply verified patch 1", "a")
     tmux.see("Applied patch 1", "y")
     tmux.see("exit 0", "q")
     assert tmux("display-message", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
     assert scenes.app_text(gate) == scenes.HOSTILE_FILE
+
+
+@pytest.mark.peer
+def test_a_search_that_arrives_all_at_once_presses_no_other_key(gate, tmux):
+    gate.once("true", name="api")
+    gate.once("true", name="tests")
+    tmux.start("gate")
+    tmux.see("▸ api")
+    tmux.see("▸ tests", "/tests")
+    assert [each["state"] for each in gate.json("status")] == ["healthy", "healthy"]
 
 
 @pytest.mark.peer

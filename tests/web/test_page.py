@@ -57,6 +57,9 @@ def test_a_patch_that_no_longer_fits_leaves_the_owners_edit_alone(gate, server):
     gate.write("app.txt", "mine\n")
     assert "is stale" in server.send(form).text
     assert scenes.app_text(gate) == "mine\n"
+    gate.write("app.txt", "broken\n")
+    assert "has moved on" in server.send(form).text  # That form was for the patch as verified.
+    assert "Applied patch 1" in server.send(server.form("approve")).text
 
 
 def test_approving_a_wake_never_applies_the_patch_that_it_leads_to(gate):

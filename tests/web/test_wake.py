@@ -1,6 +1,6 @@
 import socket
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 
 import httpx
@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.system.locks import try_lock
+from gate.web.desk import AT_ONCE
 from gate.web.wake import BURST, LARGEST, SPACING, Rate
 from tests.board import scenes
 from tests.support.cli import wait_for
@@ -108,6 +109,18 @@ def test_a_ledger_that_is_down_gives_503_until_it_is_back(gate, server):
     assert (reply.status_code, str(gate.home) in reply.text) == (503, False)
     ledger.write_bytes(whole)
     assert server.client.post(server.wake["c"]).status_code == 202
+
+
+def test_while_the_ledger_is_busy_no_reply_claims_a_wakeup_that_was_not_stored(gate, server):
+    with (
+        closing(sqlite3.connect(gate.home / "ledger.db")) as writer,
+        ThreadPoolExecutor(AT_ONCE + 1) as senders,
+    ):
+        writer.execute("BEGIN IMMEDIATE")
+        sent = [senders.submit(server.client.post, server.wake["c"]) for _ in range(AT_ONCE + 1)]
+        assert next(as_completed(sent)).result().status_code == 503
+        writer.rollback()
+    assert len(stored(gate)) == [each.result().status_code for each in sent].count(202) > 0
 
 
 def test_a_stopped_check_stays_stopped_and_a_removed_one_is_unknown(gate, server):
