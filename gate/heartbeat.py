@@ -10,7 +10,7 @@ from collections.abc import Callable
 from gate.checks.agentsfile import load_profiles
 from gate.errors import GateError
 from gate.ledger import budget, checks, counts, heartbeats, incidents, ticks, wakeups
-from gate.ledger.database import Database
+from gate.ledger.database import Database, Unreachable
 from gate.ledger.records import Asleep, Cause, Heartbeat, Incident, Status, Tick
 from gate.policy import agent as policy
 from gate.policy import timing
@@ -72,7 +72,7 @@ def _work_on(db: Database, watch: Watch, incident: Incident, lock: int) -> Heart
     try:
         with renewing(db, beat, lock, asked) as leash:
             result = attempt(db, watch, agent, incident, beat, leash)
-    except Interrupted as why:
+    except (Interrupted, Unreachable) as why:
         result = Result(Status.FAILED, str(why), interrupted=True)
     except Exception as error:  # noqa: BLE001  # Whatever went wrong, the run is finalized.
         log_failure(watch.home, f"run {beat.id} of {watch.name}", error)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 
 from gate.ledger import checks, incidents, outbox, ticks, wakeups
-from gate.ledger.database import Database
+from gate.ledger.database import Database, Unreachable
 from gate.ledger.records import Asleep, Cause, Incident, Outcome, Standing, Tick
 from gate.policy import timing
 from gate.steps import incident as incident_steps
@@ -69,7 +69,7 @@ def _look(
     try:
         seen = observe(db, watch, standing, incident, leash, asked=record.cause is Cause.PERSON)
         record = _conclude(db, watch, _described(record, seen, standing), seen, incident, causes, leash)
-    except Interrupted as why:
+    except (Interrupted, Unreachable) as why:
         return _abandon(db, record, str(why))
     except Exception as error:  # noqa: BLE001  # One broken check never stops the others, and never goes quiet.
         return _break_down(db, watch, record, error)

@@ -23,6 +23,10 @@ class LedgerError(GateError):
     """The ledger cannot be read or written. Nothing may be spent until it can."""
 
 
+class Unreachable(LedgerError):
+    """The line to a shared ledger is down, which says nothing against the work that was under way."""
+
+
 class Private(str):
     """A parameter for a `{private}` column. A shared ledger encrypts it before it leaves the host."""
 

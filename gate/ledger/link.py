@@ -12,7 +12,7 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from gate.ledger.address import Address
-from gate.ledger.database import LedgerError, Row
+from gate.ledger.database import LedgerError, Row, Unreachable
 
 SILENCE = (
     20  # Seconds to wait for an answer. TCP's own timeouts miss a frozen server, and one behind a proxy.
@@ -62,17 +62,17 @@ class Link:
 
     def revive(self) -> bool:
         """Between transactions, replaces a connection that has gone. False if it had not."""
-        if self._is_sound():
+        if self._closed.is_set() or self._is_sound():
             return False
         self._connection.close()
         if time.monotonic() < self._refusal[0]:  # Threads that waited for their turn share one attempt.
-            raise LedgerError(self._refusal[1])
+            raise Unreachable(self._refusal[1])
         self._lost = lost = self._lost or time.monotonic()
         while True:
             try:
                 self._connection, self._lost = self._dial(), None
                 return True
-            except LedgerError as error:
+            except Unreachable as error:
                 if time.monotonic() >= lost + RIDE_OUT or self._closed.wait(RETRY):
                     self._refusal = time.monotonic() + RETRY, str(error)
                     raise
@@ -102,8 +102,8 @@ class Link:
                 with suppress(OSError):
                     waiting[1].shutdown(socket.SHUT_RDWR)
 
-    def _unreachable(self, cause: str) -> LedgerError:
-        return LedgerError(
+    def _unreachable(self, cause: str) -> Unreachable:
+        return Unreachable(
             self.address.scrub(
                 f"cannot reach the ledger {self.address}: {cause}. No agent starts without it. "
                 "Check the database server and GATE_DB."

@@ -40,7 +40,8 @@ class Postgres(Database):
             )
         super().__init__(home)
         self._link = Link(place)
-        self._opening: str | None = None  # In a transaction: what is still to be sent ahead of a statement.
+        self._begin = ""  # In a transaction, what opens it. That travels with its first statement.
+        self._begun = False
         self._trusted = True  # Whether the server now on the line has been seen to hold our key's proof.
         try:
             self._unlock(key)
@@ -85,26 +86,27 @@ class Postgres(Database):
         self._trusted = True
 
     def _execute(self, sql: str, parameters: Sequence[object]) -> tuple[list[Row], int]:
-        if self._opening != "" and (self._link.revive() or not self._trusted):
-            self._trusted = False
-            self._check_key()
-        opening = SETTINGS if self._opening is None else self._opening
-        self._opening = self._opening and ""
-        statement = opening + _translate(sql, tuple(map(type, parameters)))
+        statement = _translate(sql, tuple(map(type, parameters)))
+        if not self._begun:  # Never within a transaction, whose other half a new connection would lack.
+            if self._link.revive() or not self._trusted:
+                self._trusted = False
+                self._check_key()
+            statement = self._begin + SETTINGS + statement
+            self._begun = bool(self._begin)
         rows, count = self._link.run(statement, [self._outward(each) for each in parameters])
         return [tuple(map(self._inward, row)) for row in rows], count
 
     @contextmanager
     def _transaction(self, *, durable: bool) -> Iterator[None]:
-        self._opening = f"BEGIN; {SETTINGS} SET LOCAL idle_in_transaction_session_timeout = '{PAUSE}s';"
-        self._opening += "SET LOCAL synchronous_commit = on;" * durable
+        self._begin = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{PAUSE}s';"
+        self._begin += "SET LOCAL synchronous_commit = on;" * durable
         try:
             yield
-            if not self._opening:
+            if self._begun:
                 # After a failed statement, COMMIT alone would roll back and call that a success.
                 self._link.run("SELECT 1; COMMIT")
         finally:
-            self._opening = None
+            self._begin, self._begun = "", False
             if self._link.in_transaction:
                 with suppress(LedgerError):
                     self._link.run("ROLLBACK")

@@ -71,7 +71,7 @@ class Fleet(RuleBasedStateMachine):
         enrol.adopt_strays(self.db)
         self.owed = {name: set() for name in AGENT_OF}  # Wakeups that nothing has answered yet.
         self.heard = {}  # By process: the wakeups that came before its probe.
-        self.launches = []
+        self.launches, self.overlaps = [], []
         world.on_probe, world.on_launch = self._probed, self._launched
 
     @initialize(first=a_check, steps=some_steps)
@@ -123,10 +123,15 @@ class Fleet(RuleBasedStateMachine):
     def a_process_is_killed(self, which, statements):
         self._process(which).kill(statements)
 
-    @rule(strides=st.sampled_from([1, 7, 11, 16]), paused=st.none() | a_number)
+    @rule(host=a_number, name=a_check, statements=st.integers(15, 50))
+    def a_wakeup_is_killed_on_its_way(self, host, name, statements):
+        self.a_wakeup_comes(host, name, Cause.EVENT, 0)
+        self.world.processes[-1].kill(statements)
+
+    @rule(strides=st.sampled_from([11, 1, 7, 16]), paused=st.booleans())
     def time_passes(self, strides, paused):
-        if paused is not None and self.world.live:
-            self._process(paused).paused_for = self._process(paused).paused_for or 0
+        for process in self.world.live if paused else ():
+            process.paused_for = process.paused_for or 0
         self.world.wait(strides)
 
     @rule(seconds=st.sampled_from([-DAY, -3600, 3600, DAY]))
@@ -145,9 +150,15 @@ class Fleet(RuleBasedStateMachine):
 
     @invariant()
     def no_agent_has_two_runs(self):
-        assert (
-            max(Counter(AGENT_OF[run.check] for run in self.world.runs if run.alive).values(), default=0) <= 1
+        assert not self.overlaps
+
+    @invariant()
+    def every_wakeup_that_is_owed_an_answer_is_still_on_record(self):
+        on_record = self.db.rows(
+            "SELECT check_name FROM wakeups UNION SELECT check_name FROM incidents WHERE queued IS NOT NULL "
+            "UNION SELECT check_name FROM heartbeats WHERE finished IS NULL"
         )
+        assert {(name,) for name, owed in self.owed.items() if owed} <= set(on_record), "a wakeup was lost"
 
     @invariant()
     def no_run_goes_past_a_limit(self):
@@ -209,6 +220,8 @@ class Fleet(RuleBasedStateMachine):
 
     def _launched(self, run):
         self.owed[run.check].clear()
+        rivals = (each for each in self.world.runs if each.alive and each is not run)
+        self.overlaps += [each.check for each in rivals if AGENT_OF[each.check] == AGENT_OF[run.check]]
         incident, round_, *account = self.db.row(
             "SELECT incident, round, agent, day FROM heartbeats WHERE check_name = ? AND finished IS NULL",
             run.check,
