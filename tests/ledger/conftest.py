@@ -58,8 +58,10 @@ def pgbouncer(postgres):
 
 @pytest.fixture
 def database(postgres):
+    """Emptied for each test, which is much quicker than making another."""
     postgres.start()
-    return postgres.create_database()
+    postgres.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return "postgres"
 
 
 @pytest.fixture(params=["sqlite", *SHARED])

@@ -134,6 +134,12 @@ class Fleet(RuleBasedStateMachine):
             process.paused_for = process.paused_for or 0
         self.world.wait(strides)
 
+    @precondition(lambda self: any(run.alive for run in self.world.runs))
+    @rule(host=a_number, name=a_check)
+    def a_run_is_paused_past_its_lease_and_a_rival_comes(self, host, name):
+        self.time_passes(11, paused=True)
+        self.a_timer_fires(host, name, 1000)
+
     @rule(seconds=st.sampled_from([-DAY, -3600, 3600, DAY]))
     def the_clock_is_set(self, seconds):
         self.world.wall += seconds
