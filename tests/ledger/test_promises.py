@@ -26,7 +26,7 @@ from gate.ledger import budget, checks, heartbeats, incidents, ticks, wakeups
 from gate.ledger.records import Cause
 from gate.tick import tick
 from gate.watch import Watch
-from tests.ledger.conftest import SHARED
+from tests.ledger.conftest import SHARED, Hosts
 from tests.ledger.simulation import Simulation
 
 AGENT_OF = {"a": "default", "b": "default", "c": "default", "d": "other"}
@@ -269,3 +269,18 @@ def test_never_two_runs_nor_one_past_a_limit_nor_a_lost_wakeup_nor_an_item_locke
     )
     assert seen["runs"] > examples, "too few agents ran for this to show anything"
     assert not [log.read_text() for host in fleet if (log := host.db.home.state / "gate.log").exists()]
+
+
+def test_a_stop_at_any_step_of_a_turn_leaves_no_run_and_no_debt(tmp_path, monkeypatch):
+    with Hosts(tmp_path, monkeypatch) as hosts:
+        host = Host(hosts.open())
+        world = Simulation(monkeypatch, [host.db])
+        for steps in range(30):
+            fleet = Fleet(world, [host], Counter())
+            fleet.everything_fails("a", steps)
+            fleet.a_person_acts("a", "stop")
+            while world.live:
+                world.live[0].advance()
+            assert not heartbeats.running(host.db)
+            fleet.no_day_is_overspent()
+        assert world.runs, "the last stop should have come too late"
