@@ -138,22 +138,21 @@ class Scheduler:
             time.sleep(delay)
         watch, record = self.look(saved, cause, due)
         if record and (agent := turn.asked_for(self.db, record)):
-            self._run_agent(agent, drain=True, also=watch)
+            self._run_agent(agent, drain=True)
         self.wind_up(watch.name, watch)
 
-    def _run_agent(self, agent: str, *, drain: bool, also: Watch | None = None) -> None:
-        def find(name: str) -> Watch | None:
-            """A check with no schedule is worked on only when it has just been woken."""
-            if also and name == also.name:
-                return also
-            return (
-                self._find(name) if (standing := checks.find(self.db, name)) and standing.schedule else None
-            )
-
-        while beat := turn.run_agent(self.db, agent, find):
+    def _run_agent(self, agent: str, *, drain: bool) -> None:
+        while beat := turn.run_agent(self.db, agent, self._find_queued):
             self.wind_up(beat.check)
             if not drain or self.retiring:
                 break
+
+    def _find_queued(self, name: str) -> Watch | None:
+        """A check with no schedule is left to its own `once`, unless someone has woken it."""
+        standing, incident = checks.find(self.db, name), incidents.current(self.db, name)
+        asking = incident and ticks.get(self.db, incident.queued or 0)
+        woken = asking and asking.cause not in (Cause.TIMER, Cause.NOW)
+        return self._find(name) if standing and (standing.schedule or woken) else None
 
     def _find(self, name: str) -> Watch | None:
         return self.watch(saved) if (saved := self.saved(name)) else None

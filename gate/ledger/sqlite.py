@@ -84,7 +84,7 @@ class Sqlite(Database):
 
     def _explain(self, error: sqlite3.Error) -> LedgerError:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):  # The last: a lost table.
             return self._damaged(str(error))
         busy = code == sqlite3.SQLITE_BUSY
         advice = (

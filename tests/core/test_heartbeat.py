@@ -186,3 +186,9 @@ def test_an_agent_that_was_denied_its_tools_is_not_tried_again(gate):
         gate.once(FAILS, agent=f"echo '{result}'")
     assert len(gate.runs) == len(gate.notices) == 1
     assert "Edit" in gate.told.text
+
+
+def test_tick_runs_an_approved_wake_of_a_check_with_no_schedule(gate):
+    gate.once(FAILS, "--ask", agent=IDLE)
+    gate("approve", code=0)
+    assert [woke(tick) for tick in gate.json("tick")] == [True]
