@@ -282,5 +282,5 @@ def test_a_stop_at_any_step_of_a_turn_leaves_no_run_and_no_debt(tmp_path, monkey
             while world.live:
                 world.live[0].advance()
             assert not heartbeats.running(host.db)
-            fleet.no_day_is_overspent()
+            assert sum(each.runs for each in incidents.all_open(host.db).values()) == len(world.runs)
         assert world.runs, "the last stop should have come too late"
