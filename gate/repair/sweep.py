@@ -43,9 +43,9 @@ def brief() -> Iterator[Path]:
 def sweep(home: Home) -> None:
     """Removes the folders of runs that died."""
     # An empty one may be too new to have been locked.
-    for folder in {each.parent for each in Path(tempfile.gettempdir()).glob(f"{BRIEF}*/*")}:
-        with suppress(OSError):
-            if folder.lstat().st_uid == os.getuid():
+    for folder in Path(tempfile.gettempdir()).glob(f"{BRIEF}*"):
+        with suppress(OSError):  # Its own process may be removing it.
+            if folder.lstat().st_uid == os.getuid() and any(folder.iterdir()):
                 _discard_if_free(folder)
     for note in (home.state / "copies").glob(f"{PREFIX}*"):
         with try_lock(note) as held, suppress(FileNotFoundError):
