@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from datetime import UTC
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from gate.checks.profiles import Profile
 from gate.ledger.database import Database, private
 from gate.ledger.records import Outage, Spent
+
+if TYPE_CHECKING:  # A passing tick has no use for it.
+    from gate.checks.profiles import Profile
 
 CRUMB = 1e-9  # Sums of prices in floating point are off by less than this.
 
@@ -22,7 +24,7 @@ class Terms(NamedTuple):
     presume: float  # What stays set aside if it ends without reporting its cost.
 
 
-def day(db: Database, profile: Profile, now: float) -> str:
+def day(db: Database, profile: "Profile", now: float) -> str:
     """Hosts that share a budget must agree on the day, whatever their own clocks and zones say."""
     if db.shared and not profile.timezone:
         profile = replace(profile, timezone=UTC)
