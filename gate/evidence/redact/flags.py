@@ -17,6 +17,7 @@ _PASSWORD_FLAGS = (
     ("-a", _APART, r"(?:redis|valkey|keydb)-(?:cli|benchmark)"),
     ("-w", _APART, r"ldap[a-z]+|add-generic-password"),
     ("-k", _APART, r"openssl|nuget"),
+    ("-t", _APART, r"codecov(?:cli)?"),
     ("-K", _APART, r"openssl"),
     ("-N", _APART, r"ssh-keygen"),
     ("-b", _APART, r"gh secret set"),

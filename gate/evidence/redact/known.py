@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import compress, count
 
 from gate.evidence.redact import looks
-from gate.evidence.redact.text import Span, Text, regex
+from gate.evidence.redact.text import Span, Text, View, regex
 
 # Any run of this many characters of a secret gives it away.
 _WINDOW = 8
@@ -150,8 +150,8 @@ def _shared(one: str, other: str) -> int:
     return next(compress(count(), map(str.__ne__, one, other)), min(len(one), len(other)))
 
 
-def _places(raw: str, part: str) -> Iterator[int]:
-    start = raw.find(part)
+def _places(raw: View, part: str) -> Iterator[int]:
+    start = raw.find(part) if raw.may_hold(part) else -1
     while start >= 0:
         yield start
         start = raw.find(part, start + len(part))

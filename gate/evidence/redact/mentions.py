@@ -66,5 +66,5 @@ def _fits(name: Name, word: str, *, quoted: bool) -> bool:
         return looks.is_made_up(word)
     if name.label.kind == "password" and word.isdigit():
         return name.word not in ("pass", "pin")  # A code, and not a compiler's pass or a chip's pin.
-    is_pointed = name.label.strength != "hint" and (quoted or name.is_variable)
+    is_pointed = name.label.strength != "hint" and (quoted or name.is_variable or name.word == "Bearer")
     return looks.is_opaque(word) or (is_pointed and looks.is_made_up(word))

@@ -52,7 +52,7 @@ STEMS = _words(
 _ENDINGS = {
     Label("password", "certain"): _words(
         "password passwd passphrase passcode passwort "
-        "masterauth bindpw rootpw mnemonic seedphrase walletseed recoveryphrase"
+        "masterauth bindpw rootpw mnemonic seedphrase walletseed otpseed recoveryphrase"
     ),
     Label("secret", "certain"): _words("secret secretkey secretkeybase secretaccesskey secretid"),
     Label("token", "certain"): _words(
@@ -148,7 +148,9 @@ def _by_ending(words: list[str]) -> Label | None:
     last = words[-1].removesuffix("s") if not words[-1].endswith("ss") else words[-1]
     if words[-2:] == ["i", "phone"]:
         return None
-    if last in ("key", "token") and len(words) > 1 and words[-2] in _HARMLESS:
+    # The token of a public key, in the name of a .NET assembly, is as public as the key.
+    owner = words[-3:-2] if words[-2:] == ["key", "token"] else words[-2:-1]
+    if last in ("key", "token") and owner and owner[0] in _HARMLESS:
         return None
     joined = "".join(words[-4:-1]) + last
     for label, endings in _ENDINGS.items():

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from gate.errors import GateError
 
-_BATCH = 1 << 20
+# The smaller a batch, the more searches its summaries rule out, until its margins cost more than that saves.
+_BATCH = 1 << 17
 _LONGEST_LINE = 200_000_000
 # A key block or a wrapped value spans lines, so each batch is read with this much of its neighbours.
 _MARGIN = 1 << 13

@@ -7,7 +7,7 @@ once that literal has been seen.
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple, get_args
 
 Kind = Literal["secret", "password", "token", "key", "cookie", "email", "card", "account", "id", "phone"]
@@ -112,7 +112,7 @@ def _distinct(data: bytes, kept: bytes) -> bytes:
     return b" ".join([b"", *set(data.translate(kept).split()), b""])
 
 
-@cache
+@lru_cache(maxsize=2048)
 def _summary(literal: str) -> tuple[str, str]:
     return _longest(literal, _WORDS), _longest(literal, _LETTERS)
 

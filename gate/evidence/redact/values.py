@@ -14,7 +14,7 @@ _GLANCE = 256
 # What languages print in front of a string: b'', Some(""), [""], string(8) "" and the like.
 _OPENING = (
     r"(?:(?:Some|Ok|String|Secret\w{0,6}|Optional|Text|Buffer\.from|\[\]byte|\[\]string)[(\[{]"
-    r"|string\(\d+\) |\(string\) (?:\(len=\d+\) )?|[\[(] ?|[bur@$]|NS?)?"
+    r"|string\(\d+\) |\(string\) (?:\(len=\d+\) )?|[\[(] ?|<<|[bur@$]|NS?)?"
     r"(?P<quote>\\{0,7}[\"'`]|&quot;|&#39;|%22)"
 )
 _NEXT_FIELD = (
