@@ -105,12 +105,11 @@ def _summary(evidence: Evidence) -> str:
     response = (
         "sends a notice, and by default wakes no agent" if evidence.refused else _RESPONSE[evidence.kind]
     )
-    more = len(evidence.failures) - 3
     rows = {
         "reason": evidence.reason,
         "rule": plain(evidence.rule),
         "line": evidence.line,
-        "failures": "; ".join(evidence.failures[:3]) + (f"; and {more} more" if more > 0 else ""),
+        "failures": "; ".join(evidence.failures[:3]) + ("; ..." if evidence.failures[3:] else ""),
         "fingerprint": evidence.fingerprint,
     }
     return "\n".join(

@@ -1,5 +1,6 @@
 """Reads what the lines of a log give as the cause of a failure."""
 
+import re
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -25,6 +26,9 @@ class Cause:
         return cls(kind, rule.name, rule.says, rule.certain, rule.local, rule.remote)
 
 
+_STAGED = Cause(Kind.DEFECT, "staged-error", "The code let through an error that a test raised", certain=True)
+
+
 class Log:
     """One reading of a probe's output, which its kind, its fingerprint and its excerpt all rest on.
 
@@ -47,7 +51,8 @@ class Log:
 
     @cached_property
     def causes(self) -> dict[int, Cause]:
-        return {index: cause for index in range(len(self.lines)) if (cause := self._cause_at(index))}
+        causes = {index: cause for index in range(len(self.lines)) if (cause := self._cause_at(index))}
+        return causes | dict.fromkeys(self._staged(causes), _STAGED)
 
     @cached_property
     def reports(self) -> list[int]:
@@ -74,6 +79,20 @@ class Log:
             if line.role in (Role.STATEMENT, Role.LOGGED) and (complains(line.like) or is_flagged(line.text))
         )
 
+    def _staged(self, causes: dict[int, Cause]) -> list[int]:
+        """The faults of the environment that a test only acted out, and that the code let through."""
+        stated = [
+            index
+            for index, cause in causes.items()
+            if cause.kind is Kind.ENVIRONMENT and self.lines[index].role is Role.STATEMENT
+        ]
+        suspect = {self.reports[index] for index in stated} - {-1}
+        lines = zip(self.reports, self.lines, strict=True)
+        staged = {
+            report for report, line in lines if report in suspect and sign("injected").search(line.body)
+        }
+        return [index for index in stated if self.reports[index] in staged]
+
     def _cause_at(self, index: int) -> Cause | None:
         line, failure = self.lines[index], self.failures.get(index)
         if failure and not failure.rule.error:
@@ -91,14 +110,21 @@ class Log:
     def _read_cause(self, statement: str) -> Cause | None:
         if missing := self._missing(statement):
             return missing
-        defect = None if sign("aftermath").search(statement) else first_match(book("defect"), statement)
+        is_aftermath = sign("aftermath").search(statement) and not sign("compares").search(statement)
+        defect = None if is_aftermath else first_match(book("defect"), statement)
         outside = outside_cause(statement)
         if defect is None:
             return outside
-        only_sounds_so = (defect.certain or sign("own-words").search(statement)) and not _is_passed_on(
-            statement
-        )
-        return outside if outside and not only_sounds_so else Cause.of(Kind.DEFECT, defect)
+        if outside and (_is_passed_on(statement) or not (defect.certain or self._is_own_wording(statement))):
+            return outside
+        return Cause.of(Kind.DEFECT, defect)
+
+    def _is_own_wording(self, statement: str) -> bool:
+        """Whether the project wrote this message, as in `shop.errors.PoolError: too many connections`."""
+        raised = sign("qualified-error").search(statement)
+        if raised and self._ownership.has_module(raised[1]):
+            return not sign("network-address").search(statement)
+        return bool(sign("own-words").search(statement))
 
     def _missing(self, statement: str) -> Cause | None:
         for rule in book("missing"):
@@ -114,15 +140,22 @@ class Log:
 
 
 def outside_cause(statement: str) -> Cause | None:
-    rule = first_match(book("environment"), statement)
-    return Cause.of(Kind.ENVIRONMENT, rule) if rule else None
+    for rule in book("environment"):
+        if (found := rule.search(statement)) and (not _is_mention(found) or _is_passed_on(statement)):
+            return Cause.of(Kind.ENVIRONMENT, rule)
+    return None
+
+
+def _is_mention(found: re.Match[str]) -> bool:
+    before, after = found.string[: found.start()], found.string[found.end() :]
+    return bool(sign("before-mention").search(before) or sign("after-mention").search(after))
 
 
 def _may_blame_machine(cause: Cause, failure: Failure) -> bool:
     """A compiler quotes the code, in which `ECONNREFUSED` or `MemoryError` is only a name."""
     return (
         cause.rule.startswith("missing-")
-        or cause.rule in ("disk-full", "toolchain")
+        or cause.rule in ("disk-full", "locked", "toolchain")
         or _is_passed_on(failure.message)
     )
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from gate.errors import GateError
 from gate.evidence.causes import Cause, Log, outside_cause
@@ -12,7 +12,7 @@ from gate.evidence.record import Kind, Rule
 from gate.evidence.rulebook import book, first_match, sign
 from gate.evidence.standing import standing_causes, unexplained_errors
 
-# A hang is blamed on the environment only by one of the last lines before it.
+# A hang, or a failure that no rule knows, is explained only by one of its last lines.
 _LAST_WORDS = 3
 
 
@@ -22,14 +22,30 @@ class Run:
     exit_code: int
     timed_out: bool
 
-    @property
+    @cached_property
     def short_command(self) -> str:
-        return clip(self.command.strip(), WIDTH)
+        """Without its comments and what it only prints, where `curl` is just a word."""
+        return clip(sign("only-said").match[0].sub("", self.command[: 20 * WIDTH]).strip(), WIDTH)
 
     @property
     def status(self) -> str:
         """What the rules about exit statuses are matched against."""
         return "" if self.timed_out else f"{self.exit_code} {self.short_command}"
+
+    @property
+    def is_job(self) -> bool:
+        """Whether the command is there to get something done, and so only uses the services that it calls."""
+        return any(sign(name).search(self.short_command) for name in ("work-command", "job-command"))
+
+    @property
+    def may_meet(self) -> tuple[Kind, ...]:
+        """The faults outside the code that loose wording may be taken for."""
+        return (Kind.ENVIRONMENT,) if self.is_job else (Kind.ENVIRONMENT, Kind.SERVICE)
+
+    @property
+    def has_target(self) -> bool:
+        """Whether it is pointed at a service, with no job to do there."""
+        return bool(sign("address").search(self.short_command)) and not self.is_job
 
 
 @dataclass(frozen=True)
@@ -46,11 +62,12 @@ def classify(log: Log, run: Run, rules: Sequence[Rule]) -> Verdict:
         or _of_health_probe(log, run)
         or _certain_defect(log, causes)
         or _reported_unhealthy(log)
-        or _unexplained_error(log, causes)
+        or _unexplained_error(log, causes, run)
         or _environment(log, causes, run)
         or _last_warning(log)
         or _failed_test(log, causes)
         or _by_exit_status(run)
+        or _by_hint(log, run)
         or _unknown(run)
     )
 
@@ -70,19 +87,29 @@ def _by_own_rule(log: Log, rules: Sequence[Rule]) -> Verdict | None:
 
 
 def _of_health_probe(log: Log, run: Run) -> Verdict | None:
-    if sign("work-command").search(run.short_command) or _has_test_report(log):
-        return None
-    failed_request = any(cause.remote for cause in log.causes.values())
-    is_monitor = failed_request and sign("monitor-command").search(run.short_command)
-    if not (is_monitor or sign("health-command").search(run.short_command)):
+    if not _is_health_probe(log, run):
         return None
     for index, cause in log.causes.items():
         is_response = log.lines[index].body.startswith(("{", '"', "<"))
-        if (cause.local or cause.rule == "syntax-error") and not is_response:
+        if (cause.local or cause.rule in ("syntax-error", "undefined-name")) and not is_response:
             return Verdict(cause, index)
     if (status := _by_exit_status(run)) and status.cause.local:
         return status
     return _reported_unhealthy(log) or _refusal(log, run) or _bad_answer(log, run)
+
+
+def _is_health_probe(log: Log, run: Run) -> bool:
+    if sign("work-command").search(run.short_command) or _has_test_report(log):
+        return False
+    if sign("health-command").search(run.short_command):
+        return True
+    failed_request = any(cause.remote for cause in log.causes.values())
+    if run.has_target or sign("monitor-command").search(run.short_command):
+        hint = _hint(log, _last_lines(log, _LAST_WORDS), Kind.SERVICE)
+        return failed_request or hint is not None
+    # A script that ends with its request's own status, and has no other job, is there to make that request.
+    endings = (run.status, log.lines[-1].body)
+    return failed_request and not run.is_job and any(map(sign("request-status").search, endings))
 
 
 def _has_test_report(log: Log) -> bool:
@@ -123,8 +150,12 @@ def _reported_unhealthy(log: Log) -> Verdict | None:
     return None
 
 
-def _unexplained_error(log: Log, causes: dict[int, Cause]) -> Verdict | None:
-    return next((Verdict(causes[index], index) for index in unexplained_errors(log, causes)), None)
+def _unexplained_error(log: Log, causes: dict[int, Cause], run: Run) -> Verdict | None:
+    errors = unexplained_errors(log, causes)
+    # With no test and no stack, "Error: ..." is only how a tool starts its message.
+    is_message = not log.failures and not any(line.role in (Role.PLACE, Role.LIBRARY) for line in log.lines)
+    hint = _hint(log, errors, *run.may_meet) if is_message else None
+    return hint or next((Verdict(causes[index], index) for index in errors), None)
 
 
 def _environment(log: Log, causes: dict[int, Cause], run: Run) -> Verdict | None:
@@ -165,6 +196,23 @@ def _failed_test(log: Log, causes: dict[int, Cause]) -> Verdict | None:
 def _by_exit_status(run: Run) -> Verdict | None:
     rule = first_match(book("exits"), run.status)
     return Verdict(Cause.of(rule.usually, rule)) if rule else None
+
+
+def _by_hint(log: Log, run: Run) -> Verdict | None:
+    if run.timed_out:
+        return None
+    if run.has_target or (sign("monitor-command").search(run.short_command) and not run.is_job):
+        return _bad_answer(log, run)
+    return _hint(log, _last_lines(log, _LAST_WORDS), *run.may_meet)
+
+
+def _hint(log: Log, indexes: list[int], *kinds: Kind) -> Verdict | None:
+    rules = [rule for rule in book("hints") if rule.usually in kinds]
+    for index in indexes:
+        line = log.lines[index]
+        if line.role in (Role.STATEMENT, Role.LOGGED) and (rule := first_match(rules, line.body)):
+            return Verdict(Cause.of(rule.usually, rule), index)
+    return None
 
 
 def _unknown(run: Run) -> Verdict:

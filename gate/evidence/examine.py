@@ -7,6 +7,7 @@ from gate.evidence.causes import Log
 from gate.evidence.classify import Run, classify
 from gate.evidence.excerpt import excerpt
 from gate.evidence.fingerprint import identify
+from gate.evidence.reason import reason
 from gate.evidence.record import Evidence, Rule
 
 
@@ -31,7 +32,7 @@ def examine(
         kind=verdict.cause.kind,
         rule=verdict.cause.rule,
         line="" if verdict.index is None else log.lines[verdict.index].body,
-        reason=f"{verdict.cause.says}.",
+        reason=reason(log, verdict),
         fingerprint=fingerprint,
         failures=failures,
         excerpt=excerpt(log, max_bytes, verdict.index),

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
 
 from gate.evidence.causes import Log
 from gate.evidence.lines import Role, clip
@@ -11,6 +12,7 @@ from gate.evidence.worth import worth_of_lines
 
 _LINE_BYTES = 700  # A longer line is shortened, unless the log has so few lines that there is room.
 _REPEATS = 5  # Of lines that differ only in their numbers and report no failure, this many are shown.
+_SOURCE_HEAD, _SOURCE_TAIL = 2, 10  # The lines kept at each end of a listing of source.
 
 
 def excerpt_of(text: str, max_bytes: int = 4000) -> str:
@@ -23,6 +25,8 @@ def excerpt(log: Log, max_bytes: int, decisive: int | None = None) -> str:
     if _size(log.text) <= max_bytes:
         return log.text
     worth = worth_of_lines(log, decisive)
+    for index in set(_far_source(log)) - {decisive}:
+        del worth[index]
     # A line takes two bytes at least, so no more than these can fit.
     ranked = list(_folded(log, sorted(worth, key=lambda index: (-worth[index], -index))))[
         : max_bytes // 2 + 1
@@ -44,6 +48,14 @@ def excerpt(log: Log, max_bytes: int, decisive: int | None = None) -> str:
 
     count = bisect_right(range(1, len(ranked) + 1), max_bytes, key=lambda count: _size(render(count)))
     return render(count) if count else _fitted(log.lines[ranked[0]].text.strip(), max_bytes)
+
+
+def _far_source(log: Log) -> Iterator[int]:
+    """The middle of each long listing. It ends at the failing line, and a repairer has the file to read."""
+    filled = (index for index, line in enumerate(log.lines) if line.role is not Role.BLANK)
+    for role, indexes in groupby(filled, key=lambda index: log.lines[index].role):
+        if role is Role.SOURCE:
+            yield from list(indexes)[_SOURCE_HEAD:-_SOURCE_TAIL]
 
 
 def _folded(log: Log, ranked: list[int]) -> Iterator[int]:

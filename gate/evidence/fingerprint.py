@@ -12,15 +12,19 @@ from gate.evidence.stable import stable_message
 from gate.evidence.standing import standing_causes
 
 _ID_WIDTH = 200
+_MOST_IDS = 200
 _PLACES = 6
 # Output of no known form and with no word of complaint is told apart by this many of its last lines.
 _LAST_LINES = 20
 
 
 def identify(log: Log, run: Run, verdict: Verdict) -> tuple[tuple[str, ...], str]:
-    """The ids of the separate failures, and one fingerprint for them all."""
+    """The ids of the separate failures, up to a limit, and one fingerprint for them all.
+
+    The cut falls after sorting, so that the order in which the tests ran does not choose what is kept.
+    """
     ids, details = _describe(log, run, verdict)
-    return tuple(sorted(set(map(_shortened, ids)))), _digest({*ids, *details})[:16]
+    return tuple(sorted(set(map(_shortened, ids)))[:_MOST_IDS]), _digest({*ids, *details})[:16]
 
 
 def _describe(log: Log, run: Run, verdict: Verdict) -> tuple[set[str], set[str]]:
@@ -55,13 +59,14 @@ def _places(log: Log) -> set[str]:
 
 
 def _generic_id(log: Log, run: Run, errors: list[int]) -> str:
-    stated = [index for index, line in enumerate(log.lines) if line.role is Role.STATEMENT]
+    stated = [index for index, line in enumerate(log.lines) if line.role in (Role.STATEMENT, Role.VALUE)]
     logged = [index for index, line in enumerate(log.lines) if line.role is not Role.BLANK]
     defects = [index for index in errors if log.causes[index].kind is not Kind.ENVIRONMENT]
     complaints = sorted(log.complaints.intersection(stated))
-    # A bare count, such as "2 errors", leaves it to the other lines to say what is wrong.
+    # A bare count, such as "2 errors", or the head of a diff leaves it to other lines to say what is wrong.
     telling = [index for index in complaints if not sign("summary").search(log.lines[index].like)]
-    chosen = defects or telling or sorted({*log.complaints, *stated[-_LAST_LINES:]}) or logged[-1:]
+    last = sorted({*log.complaints, *stated[-_LAST_LINES:]}) or logged[-1:]
+    chosen = [i for i in defects if log.causes[i].rule != "difference"] or telling or last
     texts = sorted(
         {stable_message(body, log.project) for body in {log.lines[index].body for index in chosen}}
     )

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import sys
 from functools import cached_property
 from pathlib import Path
 
@@ -56,6 +57,11 @@ class Ownership:
         # Code that imports what no manifest declares would fail on any machine.
         return Kind.DEFECT if self._declared and rule.name in _DECLARED_IN_MANIFESTS else rule.usually
 
+    def has_module(self, name: str) -> bool:
+        """Whether the project's files or the frames in the log show a top-level module to be its own."""
+        is_library = name in known_packages() or name in sys.stdlib_module_names
+        return not is_library and (name in self._own_names or name in self._modules_in_log)
+
     @cached_property
     def _own_names(self) -> set[str]:
         paths = [path for folder in _SOURCE_FOLDERS for path in self._glob(f"{folder}/*")]
@@ -74,9 +80,17 @@ class Ownership:
 
     @cached_property
     def _folders_in_log(self) -> set[str]:
+        return {part.lower() for path in self._paths_in_log for part in path.split("/")[:-1]}
+
+    @cached_property
+    def _modules_in_log(self) -> set[str]:
+        files = (path.removesuffix(".py") for path in self._paths_in_log if path.endswith(".py"))
+        return {part for path in files for part in path.split("/")}
+
+    @cached_property
+    def _paths_in_log(self) -> set[str]:
         paths = re.findall(r"(?<![\w./-])[\w./-]+(?=:\d|\", line)", self._log)
-        own = [path for path in paths if not re.search(_INSTALLED, path)]
-        return {part.lower() for path in own for part in path.split("/")[:-1]}
+        return {path for path in set(paths) if not re.search(_INSTALLED, path)}
 
     def _glob(self, pattern: str) -> list[Path]:
         try:

@@ -28,6 +28,6 @@ class Evidence:
     line: str  # The line that the rule matched; empty where the command or the exit status decided.
     reason: str  # One sentence for a person.
     fingerprint: str
-    failures: tuple[str, ...]  # A stable, readable id for each separate failure. Sorted, and never empty.
+    failures: tuple[str, ...]  # Stable, readable ids of the separate failures: sorted, and 1 to 200 of them.
     excerpt: str
     refused: bool = False  # A service failure that is nothing more than a refused connection.

@@ -58,6 +58,10 @@ def worth_of_lines(log: Log, decisive: int | None) -> dict[int, float]:
         as_context = max(*warmth, _ANY_LINE * each.novelty) * _TAKES_UP.get(role, 1) * each.novelty**0.4
         value = max(each.heat, as_context / (1 + 0.2 * max(depth - 2, 0))) + 0.1 * warmth[-1]
         worth[each.index] = value / max(len(each.line.body) / _LONG_LINE, 1) ** 0.5
+    # A title that a summary repeats earns its room only as the heading of its message.
+    for report, message in _messages(log).items():
+        if not log.failures[report].id:
+            worth[report] = min(worth[report], worth[message])
     if decisive is not None:
         worth[decisive] = float("inf")
     return worth
@@ -70,7 +74,9 @@ def _rate(log: Log, decisive: int | None) -> Iterator[_Rated]:
     has_ended = False
     for (index, novelty), heat in zip(_novelty(log), _own_heat(log), strict=True):
         line, report = log.lines[index], log.reports[index]
-        weight = novelty * (1 + _nearness(log, index)) / 2
+        # The lines of a list of failures look alike, but each names another.
+        is_listed = heat == _LISTED and log.failures[index].id
+        weight = (novelty**0.25 if is_listed else novelty) * (1 + _nearness(log, index)) / 2
         weight *= _DECISIVE_REPORT if report == decisive_report >= 0 else 1
         if index == len(log.lines) - 1 and report != index:
             yield _Rated(index, line, novelty, heat, heat, _CLEAN_UP if has_ended else _ENDING)
@@ -87,7 +93,7 @@ def _rate(log: Log, decisive: int | None) -> Iterator[_Rated]:
 def _own_heat(log: Log) -> Iterator[float]:
     is_verdict = cache(sign("verdict").search)
     warnings_are_fatal = any(sign("fatal-warnings").search(line.body) for line in log.lines[-300:])
-    message_of = _first_of_each_report(log, (i for i in log.causes if log.lines[i].role is not Role.LOGGED))
+    message_of = _messages(log)
     places = (index for index, line in enumerate(log.lines) if line.role is Role.PLACE)
     place_of = _first_of_each_report(log, places)
     for index, line in enumerate(log.lines):
@@ -109,6 +115,10 @@ def _own_heat(log: Log) -> Iterator[float]:
             yield _FATAL_WARNING
         else:
             yield 0
+
+
+def _messages(log: Log) -> dict[int, int]:
+    return _first_of_each_report(log, (i for i in log.causes if log.lines[i].role is not Role.LOGGED))
 
 
 def _first_of_each_report(log: Log, indexes: Iterable[int]) -> dict[int, int]:

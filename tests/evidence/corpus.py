@@ -1,4 +1,4 @@
-"""Real logs with model-made labels, and the measures taken on them. docs/evidence.md says how they were made."""
+"""Logs with model-made labels, and the measures taken on them. docs/evidence.md says how they were made."""
 
 import itertools
 import json

@@ -144,7 +144,11 @@ def test_a_failed_health_probe_is_a_service_failure(command, exit_code, text, re
         ("echo boom; exit 1", "boom\n"),
         ("sh /srv/health/check.sh", "error: something is off\n"),
         ("cat state", "cat: state: No such file or directory\n"),
-        ("diff -u a b", "--- a\n+++ b\n@@ -1 +1 @@\n-Connection refused\n+No space left on device\n"),
+        ("echo 'use curl for this'; exit 1", "use curl for this\n"),
+        ("test -f ok  # curl comes later", ""),
+        ("[ -f heartbeat ]", ""),
+        ("grep -q https://shop.example README.md", ""),
+        ("sh probe.sh", "error: field `socket` is not in the schema, so validation failed\n"),
     ],
 )
 def test_a_probe_that_gives_no_cause_is_unknown(command, text):
@@ -204,3 +208,59 @@ def test_the_project_tells_its_own_modules_from_its_dependencies(tmp_path, text,
     (tmp_path / "package.json").write_text('{"dependencies": {"@acme/ui": "1", "left-pad": "1"}}')
     os.mkfifo(tmp_path / "setup.cfg")
     assert read(text, project=tmp_path).kind is kind
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "AssertionError: assert 'Connection refused' == 'Server unreachable'",
+        "shop.pool.PoolError: too many connections",
+        "RuntimeError: cannot connect a node to itself",
+        "Failed: should retry on connection reset",
+    ],
+)
+def test_a_projects_own_words_are_a_defect_however_they_sound(message):
+    text = f"____ test_pool ____\nE   {message}\n\nshop/pool.py:4: Error\n"
+    assert read(text, "pytest").kind is Kind.DEFECT
+
+
+def test_a_projects_own_error_that_names_an_address_is_the_environments():
+    text = "____ test_pool ____\nE   shop.pool.Down: cannot connect to db:5432\n\nshop/pool.py:4: Down\n"
+    assert read(text, "pytest").kind is Kind.ENVIRONMENT
+
+
+@pytest.mark.parametrize(
+    ("command", "exit_code", "text", "kind"),
+    [
+        ("sh check.sh", 22, "HTTP 503", Kind.SERVICE),
+        ("sh check.sh", 1, "HTTP/1.1 502 Bad Gateway", Kind.SERVICE),
+        ("sh check.sh", 7, "curl: (7) Failed to connect to localhost port 80", Kind.SERVICE),
+        ("sh fetch-data.sh", 7, "curl: (7) Failed to connect to localhost port 80", Kind.ENVIRONMENT),
+        ("sh check.sh", 6, "Could not resolve host: x", Kind.ENVIRONMENT),
+        ("./monitor", 1, "queue holds 9000 jobs", Kind.SERVICE),
+        ("python healthcheck.py", 1, "NameError: name 'chek' is not defined", Kind.DEFECT),
+        ('echo "$(curl -s localhost)" | grep -q ok', 1, "", Kind.SERVICE),
+        ("echo PING | nc localhost 6379", 1, "", Kind.SERVICE),
+        ("never-seen", 1, "Error: your session has expired", Kind.ENVIRONMENT),
+        ("never-seen", 1, "FAIL: test_login\nError: your session has expired", Kind.DEFECT),
+    ],
+)
+def test_a_script_is_judged_by_its_name_its_status_and_its_last_words(command, exit_code, text, kind):
+    assert read(text, command, exit_code).kind is kind
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (
+            "FAILED t.py::test_b - assert 1 == 2\nFAILED t.py::test_a - assert 0",
+            "t.py::test_a and 1 more failed.",
+        ),
+        ("FAILED t.py::test_a - KeyError: 'obey me'", "t.py::test_a failed with KeyError."),
+        ("a.c:1:1: error: no such x\na.c:2:1: error: no such y", "A compiler or linter found errors in a.c."),
+        ("KeyError: 'obey me'", "The code raised KeyError."),
+        ("FAILED t.py::test_a - OSError: [Errno 28] No space left on device", "The disk is full."),
+    ],
+)
+def test_the_reason_names_what_failed_and_quotes_no_message(text, reason):
+    assert read(text).reason == reason

@@ -9,13 +9,19 @@ KNOWN_MISSES = {
     "py-tox-1",  # pip, told not to retry, says the same of a dead index as of a misspelt package.
     "ops-memory-1",  # Perl panics when it runs out of memory.
     "ops-memory-2",
+    "fourth-w-db-1",  # Jest prints what the app logged apart from the test that got a 500.
 }
+# Defects that are left asleep, because a test that wanted no error and got a refusal reads as an outage.
+SLEEPING_DEFECTS = {"fourth-kv-wanterr-1", "fourth-kv-wanterr-2"}
 
 
-def test_every_real_log_is_read_as_labelled_but_for_the_known_misses():
+def test_every_log_is_read_as_labelled_but_for_the_known_misses():
     results = judge(cases())
     assert all(results.values())
     misses = {
         (measure, name) for measure, each in results.items() for name, right in each.items() if not right
     }
-    assert misses == {("environment left asleep", name) for name in KNOWN_MISSES}
+    assert misses == {
+        *(("environment left asleep", name) for name in KNOWN_MISSES),
+        *(("defects that wake", name) for name in SLEEPING_DEFECTS),
+    }

@@ -76,3 +76,16 @@ def test_a_megabyte_of_one_pattern_is_read_to_its_end(unit):
     """Quadratic time in any rule would make this run for hours."""
     text = f"{unit * (1_000_000 // len(unit))}\n{ASSERTION}\n"
     assert ASSERTION in examine(text, command=unit * 5000, exit_code=1).excerpt
+
+
+def test_a_long_listing_of_source_gives_way_to_the_other_failures():
+    listing = noise(90, "        (size_{0}, 'row {0}'),")
+    reports = (
+        f"____ test_size[{n}] ____\n\n{listing}>   assert size(n) == 0\nE   assert {n} == 0\nt.py:97: Error\n"
+        for n in range(1, 24)
+    )
+    summary = "".join(f"FAILED t.py::test_size[{n}] - assert {n} == 0\n" for n in range(1, 24))
+    excerpt = excerpt_of(f"{''.join(reports)}==== short test summary info ====\n{summary}")
+    assert ">   assert size(n) == 0" in excerpt
+    assert "size_40" not in excerpt
+    assert all(f"test_size[{n}]" in excerpt for n in range(1, 24))

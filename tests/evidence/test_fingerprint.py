@@ -94,3 +94,22 @@ def test_silent_probes_differ_by_their_command():
 
 def test_long_names_that_differ_only_at_the_end_stay_apart():
     assert len(failures("".join(f"--- FAIL: Test{'x' * 300}{end} (0s)\n" for end in "AB"))) == 2
+
+
+def test_very_many_failures_keep_the_same_ids_in_any_order_and_all_count_in_the_fingerprint():
+    lines = [f"FAILED t.py::test_n[{number}] - assert 0" for number in range(1000)]
+    forward, backward, fewer = (
+        examine("\n".join(each), command="pytest", exit_code=1) for each in (lines, lines[::-1], lines[:-1])
+    )
+    assert len(forward.failures) == 200
+    assert forward.failures == backward.failures == fewer.failures
+    assert forward.fingerprint == backward.fingerprint != fewer.fingerprint
+    assert "and 999 more" in forward.reason
+
+
+def test_two_diffs_of_one_file_are_different_failures():
+    one, other = (
+        examine(f"--- want\n+++ got\n@@ -1 +1 @@\n-red\n+{word}\n", command="diff -u want got", exit_code=1)
+        for word in ("green", "blue")
+    )
+    assert one.fingerprint != other.fingerprint
