@@ -57,7 +57,13 @@ def register(db: Database, name: str, identity: str, folder: str, command: str, 
 
 def lock(db: Database, name: str) -> bool:
     """Starts each transaction that changes a check's incident, so that hosts take their turns in one order."""
-    return bool(db.change("UPDATE checks SET probed = probed WHERE name = ?", name))
+    known = "SELECT 1 FROM checks WHERE name = ? UNION SELECT 1 FROM removed_checks WHERE name = ?"
+    while not db.change("UPDATE checks SET probed = probed WHERE name = ?", name):
+        # A removed check's mark stands in for its row. If that has just gone too, the check is back.
+        removed = db.change("UPDATE removed_checks SET name = name WHERE name = ?", name)
+        if removed or not db.row(known, name, name):
+            return False
+    return True
 
 
 def schedule(db: Database, name: str, words: str | None, period: float | None, due: float | None) -> None:
@@ -84,6 +90,7 @@ def set_lifetime(db: Database, name: str, lifetime: float | None) -> None:
 def switch_off(db: Database, name: str, how: str) -> bool:
     """False if it was off already."""
     with db.transaction():
+        lock(db, name)
         was_on = db.change(
             "UPDATE checks SET off = ?, due = NULL, ends = NULL WHERE name = ? AND off IS NULL", how, name
         )
@@ -147,6 +154,7 @@ def far_ahead(db: Database, now: float, among: Sequence[str] | None = None) -> l
 def remove(db: Database, name: str) -> None:
     """What it spent stays on the agent's account."""
     with db.transaction():
+        lock(db, name)
         db.change("DELETE FROM checks WHERE name = ?", name)
         db.change("DELETE FROM heartbeats WHERE check_name = ? AND finished IS NOT NULL", name)
         for table in OWN_ROWS:
