@@ -25,7 +25,10 @@ class Run:
     @cached_property
     def short_command(self) -> str:
         """Without its comments and what it only prints, where `curl` is just a word."""
-        return clip(sign("only-said").match[0].sub("", self.command[: 20 * WIDTH]).strip(), WIDTH)
+        command = self.command[: 20 * WIDTH]
+        for said in sign("only-said").match:
+            command = said.sub("", command)
+        return clip(command.strip(), WIDTH)
 
     @property
     def status(self) -> str:

@@ -50,10 +50,8 @@ def _by_value(name: str, value: str) -> bool:
     if len(value) < 12:
         return False
     if "://" in value:
-        words = set(words_of(name))
-        return bool(
-            words & {"webhook", "hook", "ping", "heartbeat"} or secret_parts(value) or credentials_in(value)
-        )
+        is_capability = {"webhook", "hook", "ping", "heartbeat"}.intersection(words_of(name))
+        return bool(is_capability or secret_parts(value) or credentials_in(value))
     is_one_word = " " not in value and "=" not in value.rstrip("=")
     if is_one_word and looks.is_wordy(value):
         return False

@@ -85,8 +85,8 @@ def _env_files(folder: Path) -> Iterator[Path]:
     below = (
         entry.path for parent in parents for entry in _listing(parent) if entry.is_dir(follow_symlinks=False)
     )
-    for each in islice(below, _MOST_FOLDERS_BELOW):
-        yield from (Path(each, name) for name in _NAMES_BELOW if os.path.exists(f"{each}/{name}"))
+    for child in islice(below, _MOST_FOLDERS_BELOW):
+        yield from (Path(child, name) for name in _NAMES_BELOW if os.path.exists(f"{child}/{name}"))
 
 
 def _listing(folder: Path) -> Iterator[os.DirEntry[str]]:

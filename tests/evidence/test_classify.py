@@ -146,6 +146,7 @@ def test_a_failed_health_probe_is_a_service_failure(command, exit_code, text, re
         ("cat state", "cat: state: No such file or directory\n"),
         ("echo 'use curl for this'; exit 1", "use curl for this\n"),
         ("test -f ok  # curl comes later", ""),
+        ("python -c \"print('no ping here'); exit(1)\"", "no ping here\n"),
         ("[ -f heartbeat ]", ""),
         ("grep -q https://shop.example README.md", ""),
         ("sh probe.sh", "error: field `socket` is not in the schema, so validation failed\n"),

@@ -79,7 +79,8 @@ class Redactor:
 
     def _replace(self, raw: str, spans: list[Span]) -> tuple[str, str]:
         """The text with placeholders, and just the parts of it around them."""
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for start, end, kind, source in spans:
             secret = raw[start:end]
             placeholder = self._placeholder(source or secret, kind)
