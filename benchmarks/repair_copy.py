@@ -30,7 +30,7 @@ def build(top: Path, sources: int, dependencies: int) -> None:
     (top / ".gitignore").write_text("node_modules\n")
     (top / "state").write_text("broken\n")
     script = "git init -q && git add -A && git -c gc.auto=0 -c user.name=a -c user.email=a@b commit -qm start"
-    subprocess.run(f"{script} && sync", shell=True, cwd=top, check=True)
+    subprocess.run(script, shell=True, cwd=top, check=True)
 
 
 def one_round(job: Job) -> dict[str, float]:

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from gate.errors import GateError
@@ -73,13 +74,28 @@ def _place(taken: Sequence[Path]) -> Path:
 
 def _discard(folder: Path, note: Path) -> None:
     if folder.name == note.name:  # Whatever else a damaged note names is not ours.
-        shutil.rmtree(folder, ignore_errors=True)
+        _remove(folder)
         if folder.exists():
             _unlock(folder)
             shutil.rmtree(folder, ignore_errors=True)
         if folder.exists():
             return
     note.unlink(missing_ok=True)
+
+
+def _remove(folder: Path) -> None:
+    """Many parts at once: a disk that trims each freed block spends most of the time waiting."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    parts = [] if folder.is_symlink() else [str(folder)]
+    with suppress(OSError):
+        for _ in range(4):  # Down to the packages in a project's node_modules.
+            parts = [
+                each.path for part in parts for each in os.scandir(part) if each.is_dir(follow_symlinks=False)
+            ]
+    with ThreadPoolExecutor(16) as pool:
+        pool.map(partial(shutil.rmtree, ignore_errors=True), parts)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _unlock(folder: Path) -> None:
