@@ -62,15 +62,11 @@ def probe(
         # The failure is the broken rule, whatever was printed: a rising queue is one failure.
         rule, kind, reason = complaint
         evidence = replace(
-            overruled(evidence, kind or evidence.kind, rule, redact(reason)),
-            fingerprint=rule,
-            failures=(rule,),
+            overruled(evidence, kind or evidence.kind, rule, redact(reason)), fingerprint=rule, failures=(rule,)
         )
     if ran.timed_out:
         cause = "" if evidence.kind is Kind.UNKNOWN else evidence.reason
-        evidence = replace(
-            evidence, reason=f"The probe timed out after {spoken(check.timeout)}. {cause}".strip()
-        )
+        evidence = replace(evidence, reason=f"The probe timed out after {spoken(check.timeout)}. {cause}".strip())
     if not cwd.is_dir():
         evidence = overruled(evidence, Kind.ENVIRONMENT, "no-folder", f"The folder {cwd} is gone.")
     if slept:
@@ -86,9 +82,7 @@ def overruled(evidence: Evidence, kind: Kind, rule: str, reason: str) -> Evidenc
 @contextmanager
 def _further_lock(path: Path | None, leash: process.Leash) -> Iterator[process.Leash]:
     """A tick has taken `--lock` already. A probe of a copy waits for it here, as it shares what the lock guards."""
-    if not path or (
-        path.exists() and any(os.path.samestat(os.fstat(each), path.stat()) for each in leash.locks)
-    ):
+    if not path or (path.exists() and any(os.path.samestat(os.fstat(each), path.stat()) for each in leash.locks)):
         yield leash
         return
     with in_turn(path, leash.check):
@@ -117,17 +111,9 @@ def _complaint(check: Check, output: str) -> tuple[str, Kind | None, str] | None
         advice = "Print only the number, or pick it out with a group in --expect."
         return "no-number", Kind.ENVIRONMENT, f"The probe did not print one number. {advice}"
     if check.max_value is not None and value > check.max_value:
-        return (
-            "max-value",
-            Kind.SERVICE,
-            f"The value {value:.12g} is above the limit of {check.max_value:.12g}.",
-        )
+        return ("max-value", Kind.SERVICE, f"The value {value:.12g} is above the limit of {check.max_value:.12g}.")
     if check.min_value is not None and value < check.min_value:
-        return (
-            "min-value",
-            Kind.SERVICE,
-            f"The value {value:.12g} is below the limit of {check.min_value:.12g}.",
-        )
+        return ("min-value", Kind.SERVICE, f"The value {value:.12g} is below the limit of {check.min_value:.12g}.")
     return None
 
 

@@ -40,17 +40,9 @@ def end_if_over(db: Database, watch: Watch) -> None:
         return
     now = time.time()
     if reason := timing.why_over(watch.check, standing.probed, standing.since, now):
-        health = "It was failing at its last tick." if standing.streak < 0 else ""
-        advice = f"To watch it again, run `gate resume {watch.name}`."
         with db.transaction():
             if checks.switch_off(db, watch.name, "ended"):
-                outbox.post(
-                    db,
-                    notices.about_check(
-                        watch.name, "ended", "has ended", f"{reason} {health}".strip(), advice, again=now
-                    ),
-                    now,
-                )
+                outbox.post(db, notices.ended(watch.name, reason, now, failing=standing.streak < 0), now)
 
 
 def send_notices(db: Database, watch: Watch) -> list[Notice]:

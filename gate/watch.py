@@ -8,17 +8,15 @@ from pathlib import Path
 from gate.checks import store
 from gate.checks.values import Raw
 from gate.evidence.redact import Redactor
+from gate.probe import Look, probe
 from gate.system import environment
 from gate.system.home import INSIDE, Home
+from gate.system.process import Leash
 
 
 class Watch:
     def __init__(
-        self,
-        home: Home,
-        saved: store.Saved,
-        offered: Mapping[str, str],
-        given: Mapping[str, Raw] | None = None,
+        self, home: Home, saved: store.Saved, offered: Mapping[str, str], given: Mapping[str, Raw] | None = None
     ) -> None:
         """`offered` is where to find the values of its secret variables. `given` overrides its options."""
         self.home, self.saved = home, saved
@@ -35,19 +33,19 @@ class Watch:
     def lock(self) -> Path:
         return lock_of(self.home, self.name)
 
+    def probe(self, leash: Leash) -> Look:
+        """One run, in the checkout itself."""
+        return probe(self.check, cwd=self.check.cwd, env=self.env, redact=self.redact, leash=leash)
+
     @cached_property
     def redact(self) -> Redactor:
         from gate.system.envfiles import secrets_in
 
-        urls = {
-            f"URL_{number}": url for number, url in enumerate((*self.check.notify, self.check.ping)) if url
-        }
+        urls = {f"URL_{number}": url for number, url in enumerate((*self.check.notify, self.check.ping)) if url}
         in_files = secrets_in(self.check.cwd) if self.check.cwd.is_dir() else {}
         # A variable may have one value in .env and another in the environment. Both are secret.
         shadowed = {
-            f"{name}_IN_FILE": value
-            for name, value in in_files.items()
-            if self.secrets.get(name, value) != value
+            f"{name}_IN_FILE": value for name, value in in_files.items() if self.secrets.get(name, value) != value
         }
         return Redactor({**urls, **in_files, **shadowed, **self.secrets})
 

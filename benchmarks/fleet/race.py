@@ -157,7 +157,7 @@ def _stand_ins(root: Path) -> Iterator[None]:
     def prepare(job: Job) -> Iterator[SimpleNamespace]:
         places = dict.fromkeys(("folder", "root", "scratch", "grant", "hidden", "frozen"), root)
         yield SimpleNamespace(
-            prompt=job.check.name, read_only=True, why_read_only="", reproduced=None, **places
+            prompt=job.check.name, read_only=True, why_read_only="", reproduced=None, leash=job.leash, excerpt="", **places
         )
 
     def agent(_: Choice, launch: Launch) -> Reply:
@@ -169,7 +169,7 @@ def _stand_ins(root: Path) -> Iterator[None]:
         return Reply(Ending.FINISHED, "The pool is exhausted.", cost=PRICE)
 
     with (
-        patch("gate.steps.runs.probe", lambda *_, **__: Look(1, DOWN.line, DOWN)),
+        patch("gate.watch.probe", lambda *_, **__: Look(1, DOWN.line, DOWN)),
         patch("gate.steps.attempt.prepare", prepare),
         patch("gate.steps.attempt.run_agent", agent),
     ):

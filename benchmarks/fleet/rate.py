@@ -75,7 +75,7 @@ def _work(
     names = [f"c{number * CHECKS_EACH + each}" for each in range(CHECKS_EACH)]
     for name in names:
         store.save(scheduler.db.home, host.saved(name, every="1d"))
-    with patch("gate.steps.runs.probe", lambda *_, **__: PASS):
+    with patch("gate.watch.probe", lambda *_, **__: PASS):
         line.wait()
         until = time.monotonic() + seconds
         try:

@@ -56,9 +56,7 @@ def home(env: Env) -> Path:
     return Path(env.get("HOME") or Path.home())
 
 
-def pick(
-    source: Mapping[str, object], patterns: Collection[str], withhold: Collection[str]
-) -> dict[str, str]:
+def pick(source: Mapping[str, object], patterns: Collection[str], withhold: Collection[str]) -> dict[str, str]:
     return {
         name: str(value)
         for name, value in source.items()

@@ -38,10 +38,7 @@ def _command(choice: Choice, env: Env) -> list[Finding]:
         program = ""
     findings: list[Finding] = [(None, f"{choice.label} would use {choice.credential}. It was not run.")]
     # Only a plain name can be looked up: a relative path lies in the workspace, and the rest is shell.
-    if (
-        re.fullmatch(r"\w[\w.+-]*|/[\w./+-]+", program)
-        and _ask(["sh", "-c", f"command -v {program}"], env).code
-    ):
+    if re.fullmatch(r"\w[\w.+-]*|/[\w./+-]+", program) and _ask(["sh", "-c", f"command -v {program}"], env).code:
         findings.insert(0, (False, f"{program} was not found on PATH. Install it, or correct the command."))
     return findings
 

@@ -61,10 +61,5 @@ def choose(check: Check, profile: Profile, env: Env, detected: str | None) -> Ch
     login = adapter.find_login(env, base.withhold, model)
     credential = login.words or "no login that gate can find"
     return replace(
-        base,
-        use=found,
-        label=adapter.label,
-        credential=credential,
-        model=model,
-        reports_cost=adapter.reports_cost,
+        base, use=found, label=adapter.label, credential=credential, model=model, reports_cost=adapter.reports_cost
     )

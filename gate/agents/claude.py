@@ -106,13 +106,9 @@ class Claude(Transcript):
         by_model = sum(each.count(*kinds) for each in result["modelUsage"])
         self.tokens = by_model or _tokens(result["usage"]) or self.tokens
         self.cost = result["total_cost_usd"].amount
-        self.denied = {
-            each["tool_name"].text or each.text or "a tool" for each in result["permission_denials"]
-        }
+        self.denied = {each["tool_name"].text or each.text or "a tool" for each in result["permission_denials"]}
         subtype, reason = result["subtype"].text, result["terminal_reason"].text
-        self.limit = {"error_max_turns": self.turn_limit, "error_max_budget_usd": self.spend_limit}.get(
-            subtype, ""
-        )
+        self.limit = {"error_max_turns": self.turn_limit, "error_max_budget_usd": self.spend_limit}.get(subtype, "")
         self.error, self.summary, self.outage = "", result["result"].text, None
         if result["is_error"].value is True:
             details = " ".join(each.text for each in result["errors"]).strip()
@@ -123,9 +119,7 @@ class Claude(Transcript):
 
 
 def _tokens(usage: Node) -> int:
-    return usage.count(
-        "input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
-    )
+    return usage.count("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 CLI = Cli(

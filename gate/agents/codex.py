@@ -36,9 +36,7 @@ def find_login(env: Env, withhold: Collection[str], model: str) -> Login:
     try:
         config = Node(tomllib.loads(read(path := folder / "config.toml")))
     except tomllib.TOMLDecodeError as error:
-        return Login(
-            None, {}, problem=f"{path} is not valid: {error}. Correct it, as it may name your provider."
-        )
+        return Login(None, {}, problem=f"{path} is not valid: {error}. Correct it, as it may name your provider.")
     config = Node(config.table | config["profiles"][config["profile"].text].table)
     settings = {key: config[key].value for key in CARRIED if config[key]}
     variables = pick(env, OWN, withhold)
@@ -94,9 +92,7 @@ def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invoca
     # With the network off, a test could not even bind a loopback port.
     profile = {"extends": base, "filesystem": paths, "network": {"enabled": True}}
     settings = LOCKED_DOWN | login.settings.table | {"permissions.gate": profile}
-    settings["shell_environment_policy.exclude"] = [
-        each for each in login.variables if each not in launch.grant
-    ]
+    settings["shell_environment_policy.exclude"] = [each for each in login.variables if each not in launch.grant]
     argv = [
         *("codex", "exec", "--json", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"),
         *(word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")),
@@ -104,10 +100,7 @@ def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invoca
         "-",
     ]
     return Invocation(
-        argv,
-        {"TMPDIR": str(launch.scratch)} if launch.read_only else {},
-        Codex(choice, launch),
-        confines_itself=True,
+        argv, {"TMPDIR": str(launch.scratch)} if launch.read_only else {}, Codex(choice, launch), confines_itself=True
     )
 
 
@@ -151,9 +144,7 @@ class Codex(Transcript):
                 last, self.total = info["last_token_usage"], total
                 cached = last.count("cached_input_tokens")
                 self.add_usage(
-                    fresh=last.count("input_tokens") - cached,
-                    cached=cached,
-                    written=last.count("output_tokens"),
+                    fresh=last.count("input_tokens") - cached, cached=cached, written=last.count("output_tokens")
                 )
                 self.calls += 1
                 self.turns, self.tokens = self.calls, total

@@ -13,9 +13,7 @@ from gate.evidence.clean import plain
 from gate.system.process import Finished
 
 # A key that is passed in without its endpoint would send the prompt to the wrong provider.
-SETTINGS = (
-    "ANTHROPIC_* OPENAI_* GEMINI_* OLLAMA_* AIDER_* LITELLM_* GOOGLE_*_URL CLAUDE_CONFIG_DIR CODEX_HOME"
-)
+SETTINGS = "ANTHROPIC_* OPENAI_* GEMINI_* OLLAMA_* AIDER_* LITELLM_* GOOGLE_*_URL CLAUDE_CONFIG_DIR CODEX_HOME"
 SETTINGS += " CLAUDE_CODE_USE_*"
 NOT_STARTED = r"(?i)not found|no such file|permission denied"
 AIDER_BILL = r"(?m)^Tokens: .* sent, .* received\.(?:\sCost: \S+ message,\s+\$(\d{1,6}\.\d+)\s+session)?"

@@ -40,9 +40,7 @@ decision = "allow"
 priority = 200
 """
 NO_LOGIN, TURN_LIMIT = 41, 53
-STATUSES = {
-    status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504, 529)
-}  # As exit codes.
+STATUSES = {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504, 529)}  # As exit codes.
 
 
 def find_login(env: Env, withhold: Collection[str], model: str) -> Login:
@@ -89,9 +87,7 @@ def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invoca
         "security": {
             "auth": login.settings.value,
             # It keeps the key from commands, but would drop a secret that was passed in on purpose too.
-            "environmentVariableRedaction": {
-                "enabled": not any(map(is_secret, launch.grant, launch.grant.values()))
-            },
+            "environmentVariableRedaction": {"enabled": not any(map(is_secret, launch.grant, launch.grant.values()))},
         },
         "model": {"maxSessionTurns": choice.max_turns},
         "general": {"maxAttempts": 2, "enableAutoUpdate": False, "enableAutoUpdateNotification": False},

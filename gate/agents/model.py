@@ -50,12 +50,7 @@ def run(choice: Choice, launch: Launch) -> Reply:
     }
     answer = Answer(choice, launch, list(shown))
     ran = process.run(
-        [
-            sys.executable,
-            "-E",
-            "-P",
-            model_call.__file__,
-        ],  # The project's PYTHONPATH must not supply `openai`.
+        [sys.executable, "-E", "-P", model_call.__file__],  # The project's PYTHONPATH must not supply `openai`.
         cwd=launch.scratch,
         env=ordinary(launch.env),
         timeout=launch.timeout,
@@ -69,15 +64,11 @@ def run(choice: Choice, launch: Launch) -> Reply:
 def credential(choice: Choice, env: Env) -> str:
     """The key to send. Raises `GateError` if the call could not be made."""
     if not find_spec("openai"):
-        raise GateError(
-            "gate's `model` extra is missing. Install gate again with it: pip install '.[model]'."
-        )
+        raise GateError("gate's `model` extra is missing. Install gate again with it: pip install '.[model]'.")
     if not choice.key_env:
         return "none"  # The client insists on a key, and local servers ignore it.
     if choice.key_env in choice.withhold or not env.get(choice.key_env):
-        raise GateError(
-            f"{choice.key_env} is not set, or is withheld. Export it, then set the check up again."
-        )
+        raise GateError(f"{choice.key_env} is not set, or is withheld. Export it, then set the check up again.")
     return env[choice.key_env]
 
 

@@ -34,11 +34,7 @@ class Node:
     @property
     def amount(self) -> float | None:
         """A negative or endless number would corrupt a budget, so it is unknown."""
-        if (
-            isinstance(self.value, int | float)
-            and not isinstance(self.value, bool)
-            and 0 <= self.value < 1e12
-        ):
+        if isinstance(self.value, int | float) and not isinstance(self.value, bool) and 0 <= self.value < 1e12:
             return float(self.value)
         return None
 

@@ -46,9 +46,7 @@ def find_login(env: Env, withhold: Collection[str], model: str) -> Login:
     keys = [*re.findall(r"\{env:(\w+)\}", json.dumps(provider.value)), *_keys(name)]
     variables = pick(env, [*keys, f"{_stem(name)}_BASE_URL"], withhold)
     words = f"your opencode login for {name}" if stored[name] else billed(variables, *keys)
-    words = words or (
-        f"the provider {name} in your opencode settings" if provider or name == "opencode" else None
-    )
+    words = words or (f"the provider {name} in your opencode settings" if provider or name == "opencode" else None)
     return Login(words, variables, (data, *cloud_files(variables, env)), Node({name: provider.value}), model)
 
 

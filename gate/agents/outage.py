@@ -78,7 +78,5 @@ def closing_refusal(output: str, *, prompt: str) -> str:
 
 
 def _first(patterns: dict[Outage, str], text: str, *, after: str = "") -> Outage | None:
-    found = (
-        kind for kind, words in patterns.items() if re.search(f"{after}(?:{words})", text, re.IGNORECASE)
-    )
+    found = (kind for kind, words in patterns.items() if re.search(f"{after}(?:{words})", text, re.IGNORECASE))
     return next(found, None)

@@ -24,16 +24,12 @@ def run(choice: Choice, launch: Launch) -> Reply:
 def _run_cli(choice: Choice, launch: Launch) -> Reply:
     adapter = cli(choice.use)
     if not installed(choice.use, launch.env):
-        raise GateError(
-            f"{choice.use} was not found on the check's PATH. Install it, or choose another --agent."
-        )
+        raise GateError(f"{choice.use} was not found on the check's PATH. Install it, or choose another --agent.")
     login = adapter.find_login(launch.env, choice.withhold, choice.model)
     if login.problem:
         raise GateError(login.problem)
     paths = fence(choice, launch, login.files)
-    return _follow(
-        adapter.invoke(choice, launch, login, paths), ordinary(launch.env) | dict(login.variables), paths
-    )
+    return _follow(adapter.invoke(choice, launch, login, paths), ordinary(launch.env) | dict(login.variables), paths)
 
 
 def _follow(invocation: Invocation, base: Env, paths: Fence) -> Reply:
@@ -44,9 +40,7 @@ def _follow(invocation: Invocation, base: Env, paths: Fence) -> Reply:
     if prefix and sandbox.enforcement() == sandbox.LANDLOCK:
         env["TMPDIR"] = str(launch.scratch)  # The usual one may have a confined path below it.
     # Limits ride on the leash, because an agent can spend without printing anything.
-    leash = launch.leash._replace(
-        reason_to_stop=lambda: launch.leash.reason_to_stop() or transcript.overrun()
-    )
+    leash = launch.leash._replace(reason_to_stop=lambda: launch.leash.reason_to_stop() or transcript.overrun())
     try:
         ran = process.run(
             [*prefix, *invocation.argv],

@@ -32,9 +32,7 @@ def select(launch: Launch) -> dict[Path, str]:
                 texts[path] = text
     names, shown, left = set(re.findall(r"\w{3,}", launch.excerpt)), {}, BUDGET
     for at, path in enumerate(sorted(texts, key=lambda path: len(texts[path]))):
-        shown[path] = _window(
-            launch.redact(texts[path]), marked.get(path, []), names, left // (len(texts) - at)
-        )
+        shown[path] = _window(launch.redact(texts[path]), marked.get(path, []), names, left // (len(texts) - at))
         left -= len(shown[path])
     return {path: shown[path] for path in texts}
 
@@ -44,9 +42,7 @@ def _files(launch: Launch) -> Iterator[Path]:
     hidden = set(launch.hidden)
     for top, folders, names in os.walk(launch.root):
         folders[:] = sorted(
-            name
-            for name in folders
-            if name[0] != "." and name not in NOT_OURS and Path(top, name) not in hidden
+            name for name in folders if name[0] != "." and name not in NOT_OURS and Path(top, name) not in hidden
         )
         paths = (Path(top, name) for name in sorted(names) if name[0] != "." and not is_env_file(name))
         yield from (path for path in paths if path not in hidden)
@@ -61,9 +57,7 @@ def _mentioned(text: str, by_stem: dict[str, list[Path]], folder: Path) -> dict[
     for name, line in re.findall(MENTION, text):
         parts = PurePath(name).parts
         if NOT_OURS.isdisjoint(parts[-4:]) and (alike := by_name[parts[-1]]):
-            best = max(
-                alike, key=lambda path: (_common(path.parts[::-1], parts[::-1]), path == folder / name)
-            )
+            best = max(alike, key=lambda path: (_common(path.parts[::-1], parts[::-1]), path == folder / name))
             marked.setdefault(best, []).extend([int(line)] if line else [])
     return marked
 
@@ -104,7 +98,5 @@ def _window(text: str, marks: list[int], names: set[str], room: int) -> str:
         elif len(lines[at]) < 300:
             break
     return "\n".join(
-        line if at in kept else "[...]"
-        for at, line in enumerate(lines)
-        if at in kept or at - 1 in kept or not at
+        line if at in kept else "[...]" for at, line in enumerate(lines) if at in kept or at - 1 in kept or not at
     )

@@ -110,9 +110,7 @@ class Transcript:
         if ran and not (self.error or self.spent):
             self.note_refusal(self.summary or plain(ran.output))
         ending, cause = self._ending(ran)
-        return Reply(
-            ending, self.launch.redact(self.summary).strip()[-LONGEST_SUMMARY:], cause, self.cost, self.tokens
-        )
+        return Reply(ending, self.launch.redact(self.summary).strip()[-LONGEST_SUMMARY:], cause, self.cost, self.tokens)
 
     def _ending(self, ran: Finished | None) -> tuple[Ending, str]:
         who = self.choice.label

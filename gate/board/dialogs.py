@@ -8,15 +8,12 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
+from gate.actions.review import LONGEST_NOTE
 from gate.board.words import text
-from gate.review import LONGEST_NOTE
 
 
 class Confirm(ModalScreen[bool]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "dismiss(True)"),
-        Binding("n,escape,q", "dismiss(False)"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "dismiss(True)"), Binding("n,escape,q", "dismiss(False)")]
 
     def __init__(self, question: str) -> None:
         super().__init__(classes="dialog")

@@ -51,11 +51,7 @@ class Feed:
         }
         stale = {
             *(name for name, mark in marks.items() if mark != self._marks.get(name)),
-            *(
-                name
-                for name, report in self._reports.items()
-                if report.queue or report.state is State.REPAIRING
-            ),
+            *(name for name, report in self._reports.items() if report.queue or report.state is State.REPAIRING),
             *(run.check for run in heartbeats.running(db)),
             *list(self._reports)[:IN_TURN],
         }

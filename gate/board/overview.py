@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Input, Static
 
-from gate import control, offer
+from gate.actions import control, offer
 from gate.board import pages, words
 from gate.board.dialogs import Confirm
 from gate.board.feed import Picture
@@ -60,9 +60,7 @@ class Overview(Screen[None]):
             return
         self._picture, wanted = picture, self.finder.value.lower().split()
         found = [
-            each
-            for each in picture.reports
-            if all(word in f"{each.name} {each.state}".lower() for word in wanted)
+            each for each in picture.reports if all(word in f"{each.name} {each.state}".lower() for word in wanted)
         ]
         self.checks.show(found)
         self.set_class(not picture.reports, "empty")
@@ -143,9 +141,7 @@ class Overview(Screen[None]):
     def _possible(self) -> dict[str, bool]:
         report = self.checks.chosen
         is_on = bool(report and not report.standing.off)
-        stuck = report and (
-            report.standing.hold or (report.state is State.NEEDS_PERSON and not words.asks(report))
-        )
+        stuck = report and (report.standing.hold or (report.state is State.NEEDS_PERSON and not words.asks(report)))
         return {
             **dict.fromkeys(("why", "logs", "patch"), bool(report)),
             **dict.fromkeys(("wake", "stop"), is_on),

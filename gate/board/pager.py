@@ -63,9 +63,7 @@ def rows(block: Block, width: int) -> Iterator[Row]:
     for line in plain(block.text).expandtabs(4).split("\n"):
         if block.label:
             for words in textwrap.wrap(line, width - LABEL, break_on_hyphens=False) or [""]:
-                for piece in _chopped(
-                    words, width - LABEL
-                ):  # textwrap takes a wide character for a narrow one.
+                for piece in _chopped(words, width - LABEL):  # textwrap takes a wide character for a narrow one.
                     yield f" {label:{LABEL}}", piece, block.style
                     label = ""
         else:

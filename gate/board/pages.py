@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gate import offer, review
+from gate.actions import offer, review
+from gate.actions.offer import Offer
 from gate.board.words import KEYS
 from gate.ledger import ticks
 from gate.ledger.database import Database
-from gate.offer import Offer
 from gate.report import diff
 from gate.report.colours import DIFF, colour_of
 from gate.report.why import explain
@@ -16,9 +16,7 @@ from gate.report.why import explain
 class Block(NamedTuple):
     text: str = ""
     style: str = ""
-    label: str = (
-        ""  # With one, the text is prose and wraps at spaces. Without, every character keeps its place.
-    )
+    label: str = ""  # With one, the text is prose and wraps at spaces. Without, every character keeps its place.
 
 
 class Page(NamedTuple):

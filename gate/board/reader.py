@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from gate import offer
+from gate.actions import offer
 from gate.board.dialogs import AskWhy, Confirm
 from gate.board.pager import Pager
 from gate.board.pages import Page
@@ -46,11 +46,7 @@ class Reader(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         shown = self._page.offer
-        possible = {
-            "apply": shown and shown.can_apply,
-            "reject": shown and shown.can_reject,
-            "other": self._other,
-        }
+        possible = {"apply": shown and shown.can_apply, "reject": shown and shown.can_reject, "other": self._other}
         return bool(possible.get(action, True))
 
     @work
@@ -62,21 +58,15 @@ class Reader(Screen[None]):
     @work
     async def action_apply(self) -> None:
         patch = self._patch
-        if await self.app.push_screen_wait(
-            Confirm(f"Apply {patch.state} patch {patch.id} to your checkout?")
-        ):
+        if await self.app.push_screen_wait(Confirm(f"Apply {patch.state} patch {patch.id} to your checkout?")):
             self._answer("Applying", partial(offer.approve, name=patch.check, key=offer.key_of(patch)))
 
     @work
     async def action_reject(self) -> None:
         patch = self._patch
-        why = await self.app.push_screen_wait(
-            AskWhy(f"Reject patch {patch.id}? The next attempt is told why.")
-        )
+        why = await self.app.push_screen_wait(AskWhy(f"Reject patch {patch.id}? The next attempt is told why."))
         if why is not None:
-            self._answer(
-                "Rejecting", partial(offer.reject, name=patch.check, key=offer.key_of(patch), why=why)
-            )
+            self._answer("Rejecting", partial(offer.reject, name=patch.check, key=offer.key_of(patch), why=why))
 
     @property
     def _patch(self) -> Proposal:

@@ -73,11 +73,7 @@ class Checks(ScrollView, can_focus=True):
             line = self._row(self._reports[place], chosen=place == self._cursor)
         else:
             line = Text()
-        return (
-            Strip(line.render(self.app.console))
-            .apply_style(self.rich_style)
-            .crop_extend(0, width, self.rich_style)
-        )
+        return Strip(line.render(self.app.console)).apply_style(self.rich_style).crop_extend(0, width, self.rich_style)
 
     @property
     def _rows_in_view(self) -> int:

@@ -94,9 +94,7 @@ def totals(picture: Picture) -> Panel:
     queue = ", ".join(f"{name} ({group})" for _, _, name, group in glance.queue(picture.reports))
     lines = [("Queue", one_line(queue) if queue else text("empty", "dim"))]
     several = len(picture.spending) > 1
-    lines += [
-        ("Today", one_line(f"{agent}: {used}" if several else used)) for agent, used in picture.spending
-    ]
+    lines += [("Today", one_line(f"{agent}: {used}" if several else used)) for agent, used in picture.spending]
     if picture.unticked:
         lines.insert(0, ("Daemon", one_line("Not running here. `gate restart` starts it.", "yellow")))
     return lines

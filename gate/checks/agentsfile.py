@@ -37,9 +37,7 @@ def _read(path: Path) -> dict[str, Profile]:
             entry = document.entry(settings)
             profile = entry.build(Profile, {"name": name})
             if profile.name.lower() != name:
-                raise entry.blame(
-                    BadOption("name", f"this agent is called {name} above. Leave this key out.")
-                )
+                raise entry.blame(BadOption("name", f"this agent is called {name} above. Leave this key out."))
             folders = tuple((path.parent / os.path.expanduser(each)).resolve() for each in profile.folders)
             profiles[name] = replace(profile, name=name, folders=folders)
     return profiles

@@ -65,9 +65,7 @@ def read(path: Path) -> list[Declared]:
     content = read_source(path)
     document, digest = Document(path, content), digest_of(content)
     nodes = [
-        node
-        for root in document.roots
-        for node in (root.value if isinstance(root, yaml.SequenceNode) else [root])
+        node for root in document.roots for node in (root.value if isinstance(root, yaml.SequenceNode) else [root])
     ]
     if not nodes:
         raise GateError(f"{path} holds no check. Give it a `probe` and an `every`, or delete it.")

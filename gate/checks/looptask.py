@@ -63,9 +63,7 @@ class Export:
         if task_id and not task and not entry.get("command"):
             raise GateError(f"its task {task_id} is not in the export.")
         notes: list[str] = []
-        probe = _probe(
-            task or entry, _field(task, "context", dict, {}) | _field(entry, "context", dict, {}), notes
-        )
+        probe = _probe(task or entry, _field(task, "context", dict, {}) | _field(entry, "context", dict, {}), notes)
         if isinstance(interval := entry.get("interval"), bool) or not isinstance(interval, int | float):
             raise GateError("its interval is not a number of milliseconds.")
         options: dict[str, Raw] = {
@@ -79,9 +77,7 @@ class Export:
             options["max_ticks"] = str(left if left > 0 else most)
         # A manual loop is idle even while it is in use.
         active = ("running", "waiting") if interval else ("running", "waiting", "idle")
-        running = (
-            entry.get("status") in active and not entry.get("maxRunsReached") and not (most and left <= 0)
-        )
+        running = entry.get("status") in active and not entry.get("maxRunsReached") and not (most and left <= 0)
         if gap := re.search(TEMPLATE, command_line(probe)):
             notes.append(f"It is stopped, as gate has no value for {gap[0]}.")
         notes += self._losses(entry, task, command_line(probe))

@@ -66,96 +66,62 @@ RULE = Value(_rule, "KIND:REGEX", {"type": ["string", "object"]})
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    probe: tuple[str, ...] = option(
-        PROBE, "The command to watch: a shell line, or a list of arguments.", required=True
-    )
-    every: Schedule | None = option(
-        string("SCHEDULE", schedule), "An interval, a cron expression, or manual."
-    )
-    name: str = option(
-        NAME, "What to call the check. By default, from its folder and command.", required=True
-    )
+    probe: tuple[str, ...] = option(PROBE, "The command to watch: a shell line, or a list of arguments.", required=True)
+    every: Schedule | None = option(string("SCHEDULE", schedule), "An interval, a cron expression, or manual.")
+    name: str = option(NAME, "What to call the check. By default, from its folder and command.", required=True)
     cwd: Path = option(PATH, "The folder that the probe runs in. By default, this one.", required=True)
     now: bool = option(FLAG, "Tick at once, and do not wait for edits to settle on that tick.", "off")
     timezone: tzinfo | None = option(ZONE, "The time zone of a cron schedule. By default, this machine's.")
     max_ticks: int | None = option(whole(1), "End the watch after this many ticks.")
     for_: float | None = option(DURATION, "End the watch after this long.")
 
-    lock: Path | None = option(
-        PATH, "A further lock to hold while probing, shared with other checks and flock(1)."
-    )
+    lock: Path | None = option(PATH, "A further lock to hold while probing, shared with other checks and flock(1).")
     if_changed: bool = option(FLAG, "Skip the probe while the checkout is as it was at the last pass.", "off")
     timeout: float = option(DURATION, "Longest a probe may run; 0 for no limit.", "30m")
-    expect: str | None = option(
-        REGEX, "The output must match this. With a bound, its first group is the number."
-    )
+    expect: str | None = option(REGEX, "The output must match this. With a bound, its first group is the number.")
     max_value: float | None = option(NUMBER, "The number that the probe prints must be at most this.")
     min_value: float | None = option(NUMBER, "The number that the probe prints must be at least this.")
-    confirm: int = option(
-        whole(1, 100), "Times the same failure must be seen, by rerunning within the tick.", "2"
-    )
+    confirm: int = option(whole(1, 100), "Times the same failure must be seen, by rerunning within the tick.", "2")
     confirm_delay: float = option(DURATION, "The wait before each rerun.", "5s")
-    rule: tuple[Rule, ...] = option(
-        many(RULE), "Output that matches is of this kind, whatever gate's own rules say."
-    )
+    rule: tuple[Rule, ...] = option(many(RULE), "Output that matches is of this kind, whatever gate's own rules say.")
     excerpt_bytes: int = option(whole(200, 5000), "The most output that an agent is shown.", "4000")
 
     remedy: tuple[Remedy, ...] = option(many(REMEDY), "A shell line tried before any model.")
     remedy_wait: float = option(DURATION, "The wait between a remedy and the next probe.", "2s")
-    max_remedies: int = option(
-        whole(0), "Ticks that may use remedies in 24 hours, then a person is told.", "3"
-    )
+    max_remedies: int = option(whole(0), "Ticks that may use remedies in 24 hours, then a person is told.", "3")
     context: tuple[str, ...] = option(many(COMMAND), "A shell line whose redacted output joins the evidence.")
     settle: float = option(DURATION, "No repair while an uncommitted edit is younger than this.", "5m")
     after: tuple[str, ...] = option(many(NAME), "No wake while that check fails.")
     priority: int = option(whole(-1000, 1000), "Higher is picked first.", "0")
     ask: bool = option(FLAG, "Wait for `gate approve` before any wake.", "off")
 
-    agent: str = option(
-        NAME, "claude, codex, gemini, opencode, an agent in agents.yaml, none, or auto.", "auto"
-    )
-    agent_cmd: str | None = option(
-        COMMAND, "Any shell line as the agent: the prompt on its input, in the workspace."
-    )
+    agent: str = option(NAME, "claude, codex, gemini, opencode, an agent in agents.yaml, none, or auto.", "auto")
+    agent_cmd: str | None = option(COMMAND, "Any shell line as the agent: the prompt on its input, in the workspace.")
     model: str | None = option(string("MODEL"), "The model that the agent should use.")
     task: str | None = option(string("TEXT"), "Your own instruction to the agent, ahead of the evidence.")
     agent_timeout: float = option(DURATION, "Longest an agent may run.", "15m")
     max_runs: int = option(whole(0), "Agent runs for one incident, then a person. 0 means none.", "3")
     workspace: str = option(one_of("copy", "in-place"), "Where the agent works.", "copy")
-    apply: str = option(
-        one_of("review", "auto"), "auto applies a verified patch if its files are unchanged.", "review"
-    )
+    apply: str = option(one_of("review", "auto"), "auto applies a verified patch if its files are unchanged.", "review")
     pass_env: tuple[str, ...] = option(many(NAME), "Let this variable reach the copy and the agent.")
-    pass_file: tuple[Path, ...] = option(
-        many(PATH), "Let this secret file into the copy. The agent can read it."
-    )
-    withhold: tuple[str, ...] = option(
-        many(NAME), "Keep this API key from the agent, so that its login is used."
-    )
+    pass_file: tuple[Path, ...] = option(many(PATH), "Let this secret file into the copy. The agent can read it.")
+    withhold: tuple[str, ...] = option(many(NAME), "Keep this API key from the agent, so that its login is used.")
     protect: tuple[str, ...] = option(
         many(string("GLOB")), "A change here makes a patch suspect, as one to tests does."
     )
     allow: tuple[str, ...] = option(many(string("GLOB")), "A change here does not make a patch suspect.")
 
-    notify: tuple[str, ...] = option(
-        many(string("URL")), "Send notices to this Apprise URL instead of the desktop."
-    )
-    notify_cmd: str | None = option(
-        COMMAND, "A shell line that gets each notice on its input, instead of the desktop."
-    )
+    notify: tuple[str, ...] = option(many(string("URL")), "Send notices to this Apprise URL instead of the desktop.")
+    notify_cmd: str | None = option(COMMAND, "A shell line that gets each notice on its input, instead of the desktop.")
     ping: str | None = option(string("URL"), "A Healthchecks-style monitor to ping at each tick.")
 
     def __post_init__(self) -> None:
         if self.min_value is not None and self.max_value is not None and self.min_value > self.max_value:
-            raise BadOption(
-                "min_value", "it is above the largest value allowed, so the check could never pass."
-            )
+            raise BadOption("min_value", "it is above the largest value allowed, so the check could never pass.")
         if self.name in self.after:
             raise BadOption("after", "a check cannot wait for itself. Name another one.")
         if self.task and len(self.task.encode()) > 2000:
-            raise BadOption(
-                "task", "it is over 2,000 bytes. Put the detail in a file of the project, and name that."
-            )
+            raise BadOption("task", "it is over 2,000 bytes. Put the detail in a file of the project, and name that.")
         if self.ping and not self.ping.lower().startswith(("http://", "https://")):
             raise BadOption("ping", "give a URL that starts with https:// or http://.")
 

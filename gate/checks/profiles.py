@@ -32,9 +32,7 @@ def _hours(raw: Raw) -> tuple[int, int]:
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
-    name: str = option(
-        NAME, "What checks call it in `agent`. `default` serves all that name no other.", DEFAULT
-    )
+    name: str = option(NAME, "What checks call it in `agent`. `default` serves all that name no other.", DEFAULT)
     purpose: str | None = option(string("TEXT"), "What it is for, in a sentence. The agent is told.")
     use: str = option(one_of("auto", *CLIS, "model"), "Its CLI, or `model` for one direct call.", "auto")
     command: str | None = option(COMMAND, "Any shell line as the agent, in place of `use`.")
@@ -46,9 +44,7 @@ class Profile:
     enabled: bool = option(FLAG, "The on switch.", "on")
     checks: tuple[str, ...] = option(many(string("GLOB")), "The checks that it may work on. By default, any.")
     folders: tuple[Path, ...] = option(many(PATH), "The folders that it may work in. By default, any.")
-    hours: tuple[int, int] | None = option(
-        string("HH:MM-HH:MM", _hours), "When it may start. By default, always."
-    )
+    hours: tuple[int, int] | None = option(string("HH:MM-HH:MM", _hours), "When it may start. By default, always.")
     timezone: tzinfo | None = option(ZONE, "The zone of its hours and its day. By default, this machine's.")
     wakeups: tuple[str, ...] = option(many(one_of(*WAKEUPS)), "What may wake it. By default, anything.")
 

@@ -53,11 +53,7 @@ def schedule(raw: values.Raw) -> Schedule:
     given = NICKNAMES.get(given, given)
     if given == "manual":
         return Schedule()
-    if (
-        len(given.split()) >= 5
-        and given.split()[1][0] in "*0123456789"
-        and given.split()[0][-1] in "*0123456789"
-    ):
+    if len(given.split()) >= 5 and given.split()[1][0] in "*0123456789" and given.split()[0][-1] in "*0123456789":
         _check_cron(given)
         return Schedule(cron=given)
     if "*" in given:
@@ -91,7 +87,5 @@ def _next_match(expression: str, now: float, zone: tzinfo | None) -> float:
     from cronsim import CronSim
 
     # In the repeated hour of autumn, the next match on the wall can be a moment that has already passed.
-    matches = (
-        each.timestamp() for each in CronSim(expression, datetime.fromtimestamp(now, zone or local_zone()))
-    )
+    matches = (each.timestamp() for each in CronSim(expression, datetime.fromtimestamp(now, zone or local_zone())))
     return next(each for each in matches if each > now)

@@ -22,20 +22,14 @@ class Saved(NamedTuple):
     options: dict[str, Raw]
     env: dict[str, str]
     secrets: list[str]  # The names of its secret variables.
-    detected: str | None = (
-        None  # What `auto` meant when the check was set up. It never drifts to another provider.
-    )
+    detected: str | None = None  # What `auto` meant when the check was set up. It never drifts to another provider.
     source: str | None = None  # The YAML file that it came from,
     digest: str | None = None  # and the content of that file that was trusted.
 
-    def check(
-        self, secrets: Mapping[str, str] | None = None, given: Mapping[str, Raw] | None = None
-    ) -> Check:
+    def check(self, secrets: Mapping[str, str] | None = None, given: Mapping[str, Raw] | None = None) -> Check:
         options = {**self.options, **(given or {})}
         if secrets:
-            options["probe"] = _swap(
-                options["probe"], {_reference(name): value for name, value in secrets.items()}
-            )
+            options["probe"] = _swap(options["probe"], {_reference(name): value for name, value in secrets.items()})
         return build(Check, options) if given else _built(json.dumps(options))
 
     @property
@@ -59,9 +53,7 @@ class Saved(NamedTuple):
 def without_secrets(probe: Raw, secrets: Mapping[str, str]) -> Raw:
     """Where the shell expanded a secret into the command, the file keeps only the variable's name."""
     longest_first = sorted(secrets.items(), key=lambda pair: -len(pair[1]))
-    return _swap(
-        probe, {value: _reference(name) for name, value in longest_first if len(value) >= SHORTEST_SECRET}
-    )
+    return _swap(probe, {value: _reference(name) for name, value in longest_first if len(value) >= SHORTEST_SECRET})
 
 
 def read_source(path: Path) -> bytes:
@@ -96,11 +88,7 @@ def find(home: Home, name: str) -> Saved | None:
         if stored.pop("format") > FORMAT:
             raise GateError(f"{path} was written by a newer gate. Upgrade gate to use it.")
         saved = Saved(**stored)
-        if (
-            saved.check().name != name
-            or not isinstance(saved.env, dict)
-            or not isinstance(saved.secrets, list)
-        ):
+        if saved.check().name != name or not isinstance(saved.env, dict) or not isinstance(saved.secrets, list):
             raise ValueError
     except FileNotFoundError:
         return None
@@ -117,9 +105,7 @@ def find(home: Home, name: str) -> Saved | None:
 def load(home: Home, name: str) -> Saved:
     if saved := find(home, name):
         return saved
-    raise GateError(
-        f"the check file {path_of(home, name)} is missing. Set the check up here with --name {name}."
-    )
+    raise GateError(f"the check file {path_of(home, name)} is missing. Set the check up here with --name {name}.")
 
 
 def save(home: Home, saved: Saved) -> None:

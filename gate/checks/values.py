@@ -58,9 +58,7 @@ def word(raw: Raw) -> str:
 def name(raw: Raw) -> str:
     given = text(raw).strip()
     if not re.fullmatch(r"\w[\w.-]*", given) or len(given.encode()) > 100:
-        raise GateError(
-            f"{given!r} is not a name. Use up to 100 letters, digits, dots, hyphens and underscores."
-        )
+        raise GateError(f"{given!r} is not a name. Use up to 100 letters, digits, dots, hyphens and underscores.")
     return given
 
 

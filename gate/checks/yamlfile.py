@@ -91,9 +91,7 @@ class Document:
                 raise self.error(key, "a key must be a plain word.")
             elif (spelling := _spelling(key)) in own:
                 first = _line(own[spelling][0])
-                raise self.error(
-                    key, f"{spelling} is already set on line {first}. Keep one, or give it a list."
-                )
+                raise self.error(key, f"{spelling} is already set on line {first}. Keep one, or give it a list.")
             else:
                 own[spelling] = key, value
         return merged | own
@@ -123,9 +121,7 @@ class Document:
         text: str = node.value
         self.values += len(text) // 100  # An alias must not multiply a long text for nothing.
         if node.tag == NULL and text:
-            raise self.error(
-                node, f"YAML reads {text} as no value. Leave the key out, or put quotes round it."
-            )
+            raise self.error(node, f"YAML reads {text} as no value. Leave the key out, or put quotes round it.")
         # What is trusted must be what its reader saw.
         if plain(text) != text:
             hidden = next((each for each in text if plain(each) != each), "\r")

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import click
 
-from gate import enrol, trust
+from gate import enrol
+from gate.actions import trust
 from gate.checks import checkfile
 from gate.checks.fields import BadOption
 from gate.cli import screen
 from gate.cli.ledger import json_option, open_ledger
 from gate.cli.setup import announce, launch, no_daemon_option, preview
+from gate.enrol.validation import require_program
 from gate.ledger import checks
 from gate.report.plan import plan
 from gate.report.powers import powers
@@ -55,9 +57,7 @@ def add(paths: tuple[Path, ...], *, dry_run: bool, replace: bool, no_daemon: boo
 def _in_full(watch: Watch) -> list[tuple[str, str]]:
     lines = [("File", str(watch.saved.source)), *plan(watch), *powers(watch)]
     try:
-        enrol.require_program(watch)
-    except (
-        BadOption
-    ) as error:  # Not a refusal: a team's files may hold a check for a tool that this machine lacks.
+        require_program(watch)
+    except BadOption as error:  # Not a refusal: a team's files may hold a check for a tool that this machine lacks.
         lines.append(("Warning", error.problem))
     return lines

@@ -34,9 +34,7 @@ def agent(action: str, name: str | None, *, as_json: bool) -> None:
     db = open_ledger(to_change=action != "list")
     if action != "list":
         profile = _named(db, name or DEFAULT)
-        return screen.done(
-            (_stop if action == "stop" else _resume)(db, profile), as_json=as_json, name=profile.name
-        )
+        return screen.done((_stop if action == "stop" else _resume)(db, profile), as_json=as_json, name=profile.name)
     found = [each for each in agent_reports(db, time.time()) if not name or each.profile == _named(db, name)]
     if as_json:
         return screen.emit([each.as_json() for each in found])
@@ -60,16 +58,12 @@ def _stop(db: Database, profile: Profile) -> str:
         run.agent == profile.name and not is_dead(db, run) for run in heartbeats.running(db)
     ):
         time.sleep(0.1)
-    return (
-        f"Stopped agent {profile.name}. Probing goes on. `gate agent resume {profile.name}` switches it on."
-    )
+    return f"Stopped agent {profile.name}. Probing goes on. `gate agent resume {profile.name}` switches it on."
 
 
 def _resume(db: Database, profile: Profile) -> str:
     if not profile.enabled:
-        raise GateError(
-            f"agent {profile.name} has `enabled: false` in {agents_path(db.home)}. Change it there."
-        )
+        raise GateError(f"agent {profile.name} has `enabled: false` in {agents_path(db.home)}. Change it there.")
     budget.resume(db, profile.name)
     budget.retry_outages(db)
     return f"Resumed agent {profile.name}. What it has spent today still counts."

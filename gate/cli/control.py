@@ -2,7 +2,7 @@
 
 import click
 
-from gate import control
+from gate.actions import control
 from gate.checks import store
 from gate.cli import screen
 from gate.cli.ledger import home_to_change, json_option, name_argument, open_ledger, resolve
@@ -58,9 +58,7 @@ def rm(name: str | None, *, as_json: bool) -> None:
 @click.command()
 @name_argument()
 @click.option(
-    "--event",
-    is_flag=True,
-    help="For hooks and scripts: unlike a person's wake, it waits for edits to settle.",
+    "--event", is_flag=True, help="For hooks and scripts: unlike a person's wake, it waits for edits to settle."
 )
 @json_option
 def wake(name: str | None, *, event: bool, as_json: bool) -> None:
@@ -86,9 +84,7 @@ def restart(*, as_json: bool) -> None:
     """
     db = open_ledger(to_change=True)
     was_running = client.restart(db.home, control.offers(db, store.names(db.home)))
-    screen.done(
-        f"{'Restarted' if was_running else 'Started'} the daemon.", as_json=as_json, pid=client.pid(db.home)
-    )
+    screen.done(f"{'Restarted' if was_running else 'Started'} the daemon.", as_json=as_json, pid=client.pid(db.home))
 
 
 @click.command()
@@ -102,8 +98,7 @@ def shutdown(*, as_json: bool) -> None:
     """
     stopped = client.shut_down(home_to_change())
     screen.done(
-        "Shut the daemon down. `gate restart` starts it." if stopped else "The daemon was not running.",
-        as_json=as_json,
+        "Shut the daemon down. `gate restart` starts it." if stopped else "The daemon was not running.", as_json=as_json
     )
 
 

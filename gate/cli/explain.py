@@ -38,11 +38,7 @@ _PASS = {"kind": None, "rule": None, "line": "", "reason": "The probe exited wit
 )
 @click.option("--rule", "rules", multiple=True, metavar="KIND:REGEX", help="A check's own rule. Repeatable.")
 @click.option(
-    "--max-bytes",
-    type=click.IntRange(min=1),
-    default=4000,
-    metavar="N",
-    help="The excerpt's limit. [default: 4000]",
+    "--max-bytes", type=click.IntRange(min=1), default=4000, metavar="N", help="The excerpt's limit. [default: 4000]"
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each file.")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
@@ -85,9 +81,7 @@ def explain(
                 max_bytes=max_bytes,
             )
             excerpt, fields, summary = evidence.excerpt, asdict(evidence), _summary(evidence)
-        click.echo(
-            json.dumps({"file": file, **fields}) if as_json else f"{plain(file)}: {summary}\n\n{excerpt}"
-        )
+        click.echo(json.dumps({"file": file, **fields}) if as_json else f"{plain(file)}: {summary}\n\n{excerpt}")
 
 
 def _read(file: str) -> str:
@@ -102,9 +96,7 @@ def _read(file: str) -> str:
 
 
 def _summary(evidence: Evidence) -> str:
-    response = (
-        "sends a notice, and by default wakes no agent" if evidence.refused else _RESPONSE[evidence.kind]
-    )
+    response = "sends a notice, and by default wakes no agent" if evidence.refused else _RESPONSE[evidence.kind]
     rows = {
         "reason": evidence.reason,
         "rule": plain(evidence.rule),
@@ -112,6 +104,4 @@ def _summary(evidence: Evidence) -> str:
         "failures": "; ".join(evidence.failures[:3]) + ("; ..." if evidence.failures[3:] else ""),
         "fingerprint": evidence.fingerprint,
     }
-    return "\n".join(
-        [f"{evidence.kind} ({response})", *(f"  {k:<12} {text}" for k, text in rows.items() if text)]
-    )
+    return "\n".join([f"{evidence.kind} ({response})", *(f"  {k:<12} {text}" for k, text in rows.items() if text)])

@@ -77,8 +77,7 @@ def logs(name: str | None, number: int | None, *, failed: bool, as_json: bool) -
         screen.verbatim(found[1])
     else:
         screen.say(
-            f"The probe printed nothing in tick {found[0]}." if found else f"{name} has no such output yet.",
-            err=True,
+            f"The probe printed nothing in tick {found[0]}." if found else f"{name} has no such output yet.", err=True
         )
 
 

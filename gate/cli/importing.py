@@ -17,6 +17,7 @@ from gate.cli import screen
 from gate.cli.ledger import json_option, open_ledger
 from gate.cli.options import CheckCommand, blaming_flags
 from gate.cli.setup import launch, no_daemon_option
+from gate.enrol.validation import validate
 from gate.errors import GateError
 from gate.evidence.redact import Redactor
 from gate.ledger import checks
@@ -65,7 +66,7 @@ def import_(
     db = open_ledger(to_change=not dry_run)
     with enrol.one_at_a_time(db):
         with blaming_flags():  # A bad option is the person's to correct, and no reason to leave loops out.
-            enrol.validate(db, enrol.draft(db, {**given, "probe": "true"}, Path.cwd()).watch)
+            validate(db, enrol.draft(db, {**given, "probe": "true"}, Path.cwd()).watch)
         arrivals, left_out = _sort_out(db, export, given)
         if not dry_run:
             _save(db, [each for each in arrivals if each.state != "present"], daemon=not no_daemon)

@@ -46,19 +46,13 @@ def resolve(db: Database, name: str | None) -> str:
     here, everything = Path.cwd(), checks.every(db)
     found = next(
         filter(
-            None,
-            (
-                [each.name for each in everything if each.folder == str(folder)]
-                for folder in (here, *here.parents)
-            ),
+            None, ([each.name for each in everything if each.folder == str(folder)] for folder in (here, *here.parents))
         ),
         [],
     )
     if len(found) == 1:
         return found[0]
-    raise GateError(
-        f"this folder has {len(found) or 'no'} checks. Name one of: {', '.join((found or known)[:50])}."
-    )
+    raise GateError(f"this folder has {len(found) or 'no'} checks. Name one of: {', '.join((found or known)[:50])}.")
 
 
 def all_names(db: Database) -> list[str]:

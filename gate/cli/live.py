@@ -32,9 +32,7 @@ def progress(watch: Watch) -> Iterator[None]:
 
         with Console(stderr=True).status("") as status:
             while not done.is_set():
-                status.update(
-                    Text(plain(f"{watch.name}: {doing[-1]} ({spoken(int(time.monotonic() - started))})"))
-                )
+                status.update(Text(plain(f"{watch.name}: {doing[-1]} ({spoken(int(time.monotonic() - started))})")))
                 done.wait(0.2)
 
     spinner = threading.Thread(target=spin, daemon=True)

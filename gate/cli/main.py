@@ -10,18 +10,8 @@ from gate.errors import GateError
 
 # Each command's module is imported only when it is called, which keeps start-up short.
 SECTIONS = {
-    "Watch": {
-        "new": "setup",
-        "run": "foreground",
-        "once": "foreground",
-        "tick": "foreground",
-        "precheck": "precheck",
-    },
-    "Set up": {
-        "add": "add",
-        "import": "importing",
-        **{name: name for name in ("doctor", "service", "completion")},
-    },
+    "Watch": {"new": "setup", "run": "run", "once": "once", "tick": "tick", "precheck": "precheck"},
+    "Set up": {"add": "add", "import": "importing", **{name: name for name in ("doctor", "service", "completion")}},
     "Look": {
         "board": "board",
         "status": "status",

@@ -27,14 +27,10 @@ class CheckCommand(click.Command):
             rest = super().parse_args(ctx, args[:cut])
         except click.NoSuchOption as error:
             if cut == len(args) and not error.possibilities:
-                ctx.fail(
-                    f"{error.message} If it belongs to the command to watch, put -- before that command."
-                )
+                ctx.fail(f"{error.message} If it belongs to the command to watch, put -- before that command.")
             raise
         given = {key: ctx.params.pop(f"check_{key}", None) for key in options_of(Check)}
-        ctx.params["given"] = {
-            key: _raw(value) for key, value in given.items() if value not in (None, (), False)
-        }
+        ctx.params["given"] = {key: _raw(value) for key, value in given.items() if value not in (None, (), False)}
         ctx.params["command"] = args[cut + 1 :] if cut < len(args) else None
         return rest
 
@@ -68,9 +64,7 @@ def blaming_flags() -> Iterator[None]:
         raise GateError(f"{flag(error.key)}: {error.problem}") from None
 
 
-def scheduled(
-    verb: str, words: tuple[str, ...], command: list[str] | None, given: Mapping[str, Raw]
-) -> dict[str, Raw]:
+def scheduled(verb: str, words: tuple[str, ...], command: list[str] | None, given: Mapping[str, Raw]) -> dict[str, Raw]:
     """The options of `new` and `run`. A schedule of several words needs no quotes."""
     if not command or not words:
         missing = "the schedule is missing" if command else "give the command to watch after --"

@@ -22,9 +22,7 @@ def probe(*, as_json: bool) -> None:
     if as_json:
         import json
 
-        fields = {
-            name: getattr(evidence, name, None) for name in ("kind", "reason", "fingerprint", "excerpt")
-        }
+        fields = {name: getattr(evidence, name, None) for name in ("kind", "reason", "fingerprint", "excerpt")}
         click.echo(json.dumps({"passed": not evidence, **fields}))
     elif evidence:
         click.echo(f"The check fails. {evidence.reason}\n\n{evidence.excerpt}".rstrip())

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from gate import control, review
+from gate.actions import control, review
 from gate.cli import screen
 from gate.cli.ledger import json_option, name_argument, open_ledger, resolve
 from gate.daemon import client
@@ -29,9 +29,7 @@ def diff(name: str | None, *, as_json: bool) -> None:
     proposal = review.latest(db, resolve(db, name))
     patch = review.content(db, proposal)
     if as_json:
-        return screen.emit(
-            {**shapes.patch(proposal), "base": patch.base, "diff": patch.diff.decode(errors="replace")}
-        )
+        return screen.emit({**shapes.patch(proposal), "base": patch.base, "diff": patch.diff.decode(errors="replace")})
     screen.say(f"Patch {proposal.id} is {proposal.state}. {proposal.reason}", err=not screen.on_terminal())
     if not screen.on_terminal():
         sys.stdout.buffer.write(patch.diff)

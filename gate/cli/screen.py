@@ -34,9 +34,7 @@ def say(text: str = "", *, err: bool = False, indent: str = "") -> None:
 
 
 def verbatim(text: str, indent: str = "") -> None:
-    click.echo(
-        "\n".join(indent + line if line else "" for line in plain(text).removesuffix("\n").split("\n"))
-    )
+    click.echo("\n".join(indent + line if line else "" for line in plain(text).removesuffix("\n").split("\n")))
 
 
 def heading(text: str, *, err: bool = False) -> None:
@@ -61,9 +59,7 @@ def labelled(lines: Sequence[tuple[str, str]], *, err: bool = False) -> None:
 
 def table(titles: Sequence[str], rows: Iterable[Sequence[Cell]], *, spare: str = "") -> list[str]:
     """Its rows, the titles first. To fit a terminal, the column titled `spare` goes and the last one wraps."""
-    cells = [
-        [(plain(cell), "") if isinstance(cell, str) else cell for cell in row] for row in (titles, *rows)
-    ]
+    cells = [[(plain(cell), "") if isinstance(cell, str) else cell for cell in row] for row in (titles, *rows)]
     widths = [max(len(text) for text, _ in column) + 2 for column in zip(*cells, strict=True)]
     if spare and on_terminal() and sum(widths) - 2 > width():
         del widths[titles.index(spare)]
@@ -102,7 +98,5 @@ def _wrapped(text: str, indent: int, stream: TextIO) -> list[str]:
         return lines
     import textwrap
 
-    wrap = textwrap.TextWrapper(
-        max(width() - indent, 20), break_long_words=False, break_on_hyphens=False
-    ).wrap
+    wrap = textwrap.TextWrapper(max(width() - indent, 20), break_long_words=False, break_on_hyphens=False).wrap
     return [piece for line in lines for piece in wrap(line) or [""]]

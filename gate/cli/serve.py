@@ -18,12 +18,7 @@ EXTRA = ("jinja2", "starlette", "uvicorn")
 @name_argument()
 @click.option("--host", default=HOST, show_default=True, metavar="ADDRESS", help="Where to listen.")
 @click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=PORT,
-    show_default=True,
-    metavar="N",
-    help="0 takes any free port.",
+    "--port", type=click.IntRange(0, 65535), default=PORT, show_default=True, metavar="N", help="0 takes any free port."
 )
 @click.option(
     "--public-url",
@@ -34,9 +29,7 @@ EXTRA = ("jinja2", "starlette", "uvicorn")
 )
 @click.option("--urls", is_flag=True, help="Print the URLs, or NAME's alone, and start nothing.")
 @click.option(
-    "--rotate",
-    is_flag=True,
-    help="Replace NAME's wake URL, or with no name the page's token. Starts nothing.",
+    "--rotate", is_flag=True, help="Replace NAME's wake URL, or with no name the page's token. Starts nothing."
 )
 @json_option
 def serve(
@@ -87,9 +80,7 @@ def _require_extra() -> None:
 
 def _show(db: Database, keys: Keys, base: str, name: str | None, *, as_json: bool) -> None:
     """With a `name`, the page's token stays out of it."""
-    wakes = {
-        each: site.wake_url(base, each, keys.wake(db, each)) for each in ([name] if name else all_names(db))
-    }
+    wakes = {each: site.wake_url(base, each, keys.wake(db, each)) for each in ([name] if name else all_names(db))}
     page = None if name else f"{address.page(base)}?token={keys.token(db)}"
     if as_json:
         return screen.emit({"url": base, "page": page, "wake": wakes})
@@ -98,6 +89,4 @@ def _show(db: Database, keys: Keys, base: str, name: str | None, *, as_json: boo
     screen.heading("Review page")
     screen.verbatim(f"  {page}\n\n")
     screen.heading("Wake URLs, to POST to")
-    screen.verbatim(
-        "\n".join(wakes.values()) or "None yet. `gate serve --urls` lists those of new checks.", "  "
-    )
+    screen.verbatim("\n".join(wakes.values()) or "None yet. `gate serve --urls` lists those of new checks.", "  ")

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from gate import control
+from gate.actions import control
 from gate.checks import store
 from gate.cli import screen
 from gate.cli.ledger import home_to_change, json_option, open_ledger

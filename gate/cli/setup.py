@@ -12,6 +12,7 @@ from gate.cli import screen
 from gate.cli.ledger import json_option, open_ledger
 from gate.cli.options import CheckCommand, blaming_flags, scheduled
 from gate.daemon import client, service
+from gate.enrol.validation import require_program, validate
 from gate.errors import GateError
 from gate.ledger import checks, wakeups
 from gate.ledger.database import Database
@@ -31,17 +32,10 @@ no_daemon_option = click.option(
 
 @click.command(cls=CheckCommand, options_metavar="[OPTIONS] SCHEDULE -- COMMAND...")
 @click.argument("schedule", nargs=-1)
-@click.option(
-    "--replace", is_flag=True, help="Change a check that exists. It keeps its history and its budget."
-)
+@click.option("--replace", is_flag=True, help="Change a check that exists. It keeps its history and its budget.")
 @json_option
 def new(
-    schedule: tuple[str, ...],
-    command: list[str] | None,
-    given: Mapping[str, Raw],
-    *,
-    replace: bool,
-    as_json: bool,
+    schedule: tuple[str, ...], command: list[str] | None, given: Mapping[str, Raw], *, replace: bool, as_json: bool
 ) -> None:
     """Watch a command on a schedule, in the background.
 
@@ -58,17 +52,13 @@ def new(
         draft = enrol.draft(db, options, Path.cwd())
         name = draft.watch.name
         if draft.existing and draft.existing.check().every and not replace:
-            off = (
-                f"`gate resume {name}` switches it on. "
-                if (known := checks.find(db, name)) and known.off
-                else ""
-            )
+            off = f"`gate resume {name}` switches it on. " if (known := checks.find(db, name)) and known.off else ""
             raise GateError(
                 f"the check {name} already exists. {off}To change it, add --replace; for a "
                 "second one, choose a new --name."
             )
-        enrol.validate(db, draft.watch)
-        enrol.require_program(draft.watch)
+        validate(db, draft.watch)
+        require_program(draft.watch)
         launch(db, [draft], switch_on=True)
     announce(db, [draft.watch], as_json=as_json, single=True)
 
@@ -168,16 +158,10 @@ def _fields(lines: Sequence[tuple[str, str]]) -> dict[str, str]:
 
 def _timing(watch: Watch, due: float | None, *, off: bool) -> str:
     check = watch.check
-    every = (
-        check.every
-        if check.every and (check.every.seconds or check.every.cron)
-        else f"on `gate wake {check.name}`"
-    )
+    every = check.every if check.every and (check.every.seconds or check.every.cron) else f"on `gate wake {check.name}`"
     if off:
         return f"{every}, once you run `gate resume {check.name}`."
     ends = [f"{check.max_ticks} ticks"] * bool(check.max_ticks) + ([spoken(check.for_)] if check.for_ else [])
     wait = due - time.time() if due else 0
-    first = (
-        ", starting now" if check.now or (due and wait < 1) else f", next in {spoken(wait)}" if due else ""
-    )
+    first = ", starting now" if check.now or (due and wait < 1) else f", next in {spoken(wait)}" if due else ""
     return f"{every}{first}{', for ' + ' or '.join(ends) if ends else ''}."

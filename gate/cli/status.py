@@ -70,11 +70,7 @@ def _show(db: Database, found: list[Report], now: float, *, detail: bool) -> Non
         standing = found[0].standing
         click.echo()
         screen.labelled(
-            [
-                ("Probe", standing.command),
-                ("Folder", standing.folder),
-                ("Schedule", standing.schedule or "none"),
-            ]
+            [("Probe", standing.command), ("Folder", standing.folder), ("Schedule", standing.schedule or "none")]
         )
     if any(each.standing.due and store.path_of(db.home, each.name).exists() for each in found):
         from gate.daemon import client

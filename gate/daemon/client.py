@@ -150,9 +150,7 @@ def _lines(verb: str, secrets: Secrets) -> str:
 
 def _send(home: Home, text: str) -> bool:
     with _alone(home):
-        return _write(
-            home, f"\n{text}".encode()
-        )  # The newline ends whatever a killed writer left unfinished.
+        return _write(home, f"\n{text}".encode())  # The newline ends whatever a killed writer left unfinished.
 
 
 def _write(home: Home, left: bytes) -> bool:

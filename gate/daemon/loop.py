@@ -62,9 +62,7 @@ class Lines:
                 self.say(f"{name} {json.dumps(self.secrets[name])}")
 
     def sleep(self, seconds: float, *, listening: bool = True) -> None:
-        ready = select.select(
-            [self.lifeline, self.signals, *[self.inbox] * listening], [], [], max(seconds, 0)
-        )[0]
+        ready = select.select([self.lifeline, self.signals, *[self.inbox] * listening], [], [], max(seconds, 0))[0]
         if self.signals in ready:
             os.read(self.signals, 4096)
         if self.lifeline in ready and not signals.caught():
@@ -121,9 +119,7 @@ class Loop:
             wakeups.next_due(db, now),
             now + WAKEUP_POLL if woken else None,
         )
-        return min(
-            [self.tidied + LONGEST_SLEEP - time.monotonic(), *(each - time.time() for each in coming if each)]
-        )
+        return min([self.tidied + LONGEST_SLEEP - time.monotonic(), *(each - time.time() for each in coming if each)])
 
     def do_without_ledger(self, error: LedgerError) -> float:
         self.lines.say()

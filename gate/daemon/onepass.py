@@ -30,11 +30,7 @@ def one_pass(db: Database) -> tuple[list[Tick], list[str]]:
             made.append(record)
 
     now = time.time()
-    due = {
-        name: moment
-        for name, moment in checks.due_by(db, now + EARLIEST)
-        if moment - now <= _allowance(db, name)
-    }
+    due = {name: moment for name, moment in checks.due_by(db, now + EARLIEST) if moment - now <= _allowance(db, name)}
     woken = [each.check for each in scheduler.woken(now)]
     for name in dict.fromkeys([*due, *woken]):
         while len(scheduler.threads) >= AT_ONCE and not _all_slow(now):

@@ -65,9 +65,7 @@ class Scheduler:
 
     def start_woken(self, pending: list[wakeups.Pending], now: float) -> None:
         for each in pending:
-            ripe = (
-                timing.wakeups_ripen(each.oldest, each.newest, ticks.last_started(self.db, each.check)) <= now
-            )
+            ripe = timing.wakeups_ripen(each.oldest, each.newest, ticks.last_started(self.db, each.check)) <= now
             if ripe and not self.is_working_on(each.check) and (saved := self.saved(each.check)):
                 self.spawn(each.check, partial(self._take_turn, saved, None, None, 0))
 
@@ -119,9 +117,7 @@ class Scheduler:
             thread.join()
 
     def watch(self, saved: store.Saved) -> Watch:
-        return Watch(
-            self.db.home, saved, ChainMap(dict(self.secrets.get(str(saved.options["name"]), {})), os.environ)
-        )
+        return Watch(self.db.home, saved, ChainMap(dict(self.secrets.get(str(saved.options["name"]), {})), os.environ))
 
     def look(self, saved: store.Saved, cause: Cause | None, due: float | None) -> tuple[Watch, Tick | None]:
         watch = self.watch(saved)

@@ -134,11 +134,7 @@ def definition(home: Home) -> str:
     """It holds no secret: the daemon asks the login shell for those that reach the ledger."""
     ordinary, secret = environment.split(os.environ)
     reaches_ledger = r"GATE_DB|GATE_KEY|PG\w+" if secret.get("GATE_DB") else "(?!)"
-    env = {
-        name: value
-        for name, value in sorted(ordinary.items())
-        if re.fullmatch(f"{CARRIED}|{reaches_ledger}", name)
-    }
+    env = {name: value for name, value in sorted(ordinary.items()) if re.fullmatch(f"{CARRIED}|{reaches_ledger}", name)}
     if env.get("GATE_HOME"):
         env["GATE_HOME"] = str(home.state)
     needed = sorted(name for name in secret if re.fullmatch(reaches_ledger, name))
@@ -161,9 +157,7 @@ def install(home: Home) -> None:
     try:
         service.load()
     except GateError as error:
-        raise GateError(
-            f"wrote {service.path}, but {error} It needs your login's service manager. {INSTEAD}"
-        ) from None
+        raise GateError(f"wrote {service.path}, but {error} It needs your login's service manager. {INSTEAD}") from None
 
 
 def uninstall(home: Home) -> bool:

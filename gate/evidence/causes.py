@@ -88,9 +88,7 @@ class Log:
         ]
         suspect = {self.reports[index] for index in stated} - {-1}
         lines = zip(self.reports, self.lines, strict=True)
-        staged = {
-            report for report, line in lines if report in suspect and sign("injected").search(line.body)
-        }
+        staged = {report for report, line in lines if report in suspect and sign("injected").search(line.body)}
         return [index for index in stated if self.reports[index] in staged]
 
     def _cause_at(self, index: int) -> Cause | None:
@@ -102,9 +100,7 @@ class Log:
             if cause and cause.kind is Kind.ENVIRONMENT and _may_blame_machine(cause, failure):
                 return cause
             says = "A compiler or linter found an error"
-            return Cause(
-                Kind.DEFECT, failure.rule.name, says, certain=not sign("aftermath").search(line.body)
-            )
+            return Cause(Kind.DEFECT, failure.rule.name, says, certain=not sign("aftermath").search(line.body))
         return self._cause_of(line.like) if line.role in (Role.STATEMENT, Role.LOGGED) else None
 
     def _read_cause(self, statement: str) -> Cause | None:
@@ -130,10 +126,7 @@ class Log:
         for rule in book("missing"):
             if (found := rule.search(statement)) and not _is_comparison(statement):
                 kind = self._ownership.verdict(rule, found[1])
-                why = {
-                    Kind.ENVIRONMENT: "is missing from this machine",
-                    Kind.DEFECT: "is missing from the project",
-                }
+                why = {Kind.ENVIRONMENT: "is missing from this machine", Kind.DEFECT: "is missing from the project"}
                 says = f"`{found[1]}` {why.get(kind, 'was not found')}"
                 return Cause(kind, f"missing-{rule.name}", says, certain=kind is Kind.DEFECT, local=True)
         return None

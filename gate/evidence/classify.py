@@ -83,9 +83,7 @@ def _by_own_rule(log: Log, rules: Sequence[Rule]) -> Verdict | None:
             raise GateError(f"The rule {rule.match!r} is not a regular expression: {error}.") from error
         for index, line in enumerate(log.lines):
             if pattern.search(line.text):
-                return Verdict(
-                    Cause(rule.kind, f"own:{rule.match}", "A rule of the check's own matched"), index
-                )
+                return Verdict(Cause(rule.kind, f"own:{rule.match}", "A rule of the check's own matched"), index)
     return None
 
 
@@ -220,9 +218,5 @@ def _hint(log: Log, indexes: list[int], *kinds: Kind) -> Verdict | None:
 
 def _unknown(run: Run) -> Verdict:
     if run.timed_out:
-        return Verdict(
-            Cause(Kind.UNKNOWN, "timeout", "The probe ran out of time, and its output gives no cause")
-        )
-    return Verdict(
-        Cause(Kind.UNKNOWN, "no-rule", f"The probe exited with {run.exit_code}, and no rule knows why")
-    )
+        return Verdict(Cause(Kind.UNKNOWN, "timeout", "The probe ran out of time, and its output gives no cause"))
+    return Verdict(Cause(Kind.UNKNOWN, "no-rule", f"The probe exited with {run.exit_code}, and no rule knows why"))

@@ -28,9 +28,7 @@ def excerpt(log: Log, max_bytes: int, decisive: int | None = None) -> str:
     for index in set(_far_source(log)) - {decisive}:
         del worth[index]
     # A line takes two bytes at least, so no more than these can fit.
-    ranked = list(_folded(log, sorted(worth, key=lambda index: (-worth[index], -index))))[
-        : max_bytes // 2 + 1
-    ]
+    ranked = list(_folded(log, sorted(worth, key=lambda index: (-worth[index], -index))))[: max_bytes // 2 + 1]
     if not ranked:
         return ""
     width = min(max(_LINE_BYTES, max_bytes // len(ranked) - 40), max_bytes * 9 // 10)
@@ -65,9 +63,7 @@ def _folded(log: Log, ranked: list[int]) -> Iterator[int]:
     for index in ranked:
         line = log.lines[index]
         shown[line.like] += 1
-        is_noise = (
-            copies[line.like] > 10 * _REPEATS and index not in log.failures and line.role is not Role.PLACE
-        )
+        is_noise = copies[line.like] > 10 * _REPEATS and index not in log.failures and line.role is not Role.PLACE
         if shown[line.like] <= _REPEATS or not is_noise:
             yield index
 

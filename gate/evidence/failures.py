@@ -37,8 +37,7 @@ def find_failures(lines: list[Line], project: Path | None = None) -> dict[int, F
 
     def failure(rule: Pattern, groups: dict[str, str]) -> Failure:
         stable = {
-            key: (message if key in ("message", "label") else name)(text, project)
-            for key, text in groups.items()
+            key: (message if key in ("message", "label") else name)(text, project) for key, text in groups.items()
         }
         named = " ".join(rule.id.format_map(defaultdict(str, stable)).strip(": ").split()) or rule.name
         return Failure(rule, "" if rule.name in outranked else named, groups.get("message", ""))

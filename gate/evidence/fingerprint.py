@@ -43,18 +43,14 @@ def _describe(log: Log, run: Run, verdict: Verdict) -> tuple[set[str], set[str]]
     reported = [index for index in errors if log.reports[index] not in (-1, index)]
     types = (sign("error-type").search(log.lines[index].like) for index in reported)
     details = {found[0] for found in types if found}
-    details |= {
-        log.causes[index].rule for index in reported if log.causes[index].kind is not Kind.ENVIRONMENT
-    }
+    details |= {log.causes[index].rule for index in reported if log.causes[index].kind is not Kind.ENVIRONMENT}
     messages = {failure.message for failure in log.failures.values() if failure.rule.error}
     return named, details | {stable_message(message, log.project) for message in messages}
 
 
 def _places(log: Log) -> set[str]:
     """Two bare `AssertionError`s differ only in where they were raised."""
-    places = [
-        line.body for line in log.lines if line.role in (Role.PLACE, Role.SOURCE) and line.body.strip("^~ ")
-    ]
+    places = [line.body for line in log.lines if line.role in (Role.PLACE, Role.SOURCE) and line.body.strip("^~ ")]
     return {stable_message(place, log.project) for place in places[:_PLACES]}
 
 
@@ -67,15 +63,9 @@ def _generic_id(log: Log, run: Run, errors: list[int]) -> str:
     telling = [index for index in complaints if not sign("summary").search(log.lines[index].like)]
     last = sorted({*log.complaints, *stated[-_LAST_LINES:]}) or logged[-1:]
     chosen = [i for i in defects if log.causes[i].rule != "difference"] or telling or last
-    texts = sorted(
-        {stable_message(body, log.project) for body in {log.lines[index].body for index in chosen}}
-    )
+    texts = sorted({stable_message(body, log.project) for body in {log.lines[index].body for index in chosen}})
     if not texts:
-        return (
-            f"exit {run.exit_code}: {stable_message(clip(run.command, _ID_WIDTH * 3), log.project)}".rstrip(
-                ": "
-            )
-        )
+        return f"exit {run.exit_code}: {stable_message(clip(run.command, _ID_WIDTH * 3), log.project)}".rstrip(": ")
     return texts[0] if len(texts) == 1 else f"{texts[0][: _ID_WIDTH // 2]} (and more, {_digest(texts)[:8]})"
 
 

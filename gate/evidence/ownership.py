@@ -13,14 +13,7 @@ _INSTALLED = r"node_modules|site-packages|\.?venv/|vendor/|^/(?:usr|opt|bin|snap
 _SOURCE_FOLDERS = (".", "src", "lib", "app", "include", "test", "tests")
 _MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements/*.txt", "Pipfile"),
-    *(
-        "environment.y*ml",
-        "uv.lock",
-        "poetry.lock",
-        "package.json",
-        "*/package.json",
-        "packages/*/package.json",
-    ),
+    *("environment.y*ml", "uv.lock", "poetry.lock", "package.json", "*/package.json", "packages/*/package.json"),
     *("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "Gemfile", "Gemfile.lock", "*.gemspec", "cpanfile"),
 )
 _DECLARED_IN_MANIFESTS = ("python-module", "node-module", "ruby-library")

@@ -33,9 +33,7 @@ def unexplained_errors(log: Log, causes: dict[int, Cause]) -> list[int]:
     outside = [index for index in stated if causes[index].kind is Kind.ENVIRONMENT]
     names = {index: _error_name(log, index) for index in stated if causes[index].kind is not Kind.ENVIRONMENT}
     last_outside = {log.reports[index]: index for index in outside}
-    chained = {
-        log.reports[index] for index, line in enumerate(log.lines) if sign("chained").search(line.like)
-    }
+    chained = {log.reports[index] for index, line in enumerate(log.lines) if sign("chained").search(line.like)}
 
     def has_outside_cause(index: int) -> bool:
         report = log.reports[index]
@@ -93,9 +91,7 @@ def _reports_of_outside_failure(log: Log, causes: dict[int, Cause]) -> set[int]:
     blamed = {
         report
         for report, found in by_report.items()
-        if report >= 0
-        and any(c.kind is Kind.ENVIRONMENT for c in found)
-        and not any(c.certain for c in found)
+        if report >= 0 and any(c.kind is Kind.ENVIRONMENT for c in found) and not any(c.certain for c in found)
     }
     lines = zip(log.reports, log.lines, strict=True)
     return {report for report, line in lines if report in blamed and sign("success-check").search(line.body)}

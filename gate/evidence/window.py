@@ -20,9 +20,7 @@ _SHAPE_BYTES = 4_000_000
 _UNSIFTED_BLOCKS = 100
 
 # Lines that differ only in case, numbers or hexadecimal ids have one shape. Offsets stay as they were.
-_FOLD = bytes.maketrans(
-    b"123456789abcdefABCDEFGHIJKLMNOPQRSTUVWXYZ", b"000000000000000000000ghijklmnopqrstuvwxyz"
-)
+_FOLD = bytes.maketrans(b"123456789abcdefABCDEFGHIJKLMNOPQRSTUVWXYZ", b"000000000000000000000ghijklmnopqrstuvwxyz")
 # Searching for plain bytes is many times faster than a regular expression. Each sign has its own
 # allowance, so a flood of one cannot crowd out another; the narrower ones are sought only after their stem.
 _SIGNS = {

@@ -24,11 +24,7 @@ class Address(NamedTuple):
         return f"{host or 'localhost'}{f':{port}' if port else ''}{f'/{name}' if name else ''}"
 
     def scrub(self, text: str) -> str:
-        for secret in (
-            self.settings.get("password"),
-            self.settings.get("sslpassword"),
-            os.getenv("PGPASSWORD"),
-        ):
+        for secret in (self.settings.get("password"), self.settings.get("sslpassword"), os.getenv("PGPASSWORD")):
             text = text.replace(secret, "***") if secret else text
         return text
 

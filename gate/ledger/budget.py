@@ -32,28 +32,17 @@ def day(db: Database, profile: "Profile", now: float) -> str:
 
 
 def spent(db: Database, agent: str, day: str) -> Spent:
-    row = db.row(
-        "SELECT runs, unpriced, cost, set_aside FROM spending WHERE agent = ? AND day = ?", agent, day
-    )
+    row = db.row("SELECT runs, unpriced, cost, set_aside FROM spending WHERE agent = ? AND day = ?", agent, day)
     return Spent(*row or ())
 
 
 def reserve(db: Database, terms: Terms) -> bool:
-    db.change(
-        "INSERT INTO spending (agent, day) VALUES (?, ?) ON CONFLICT DO NOTHING", terms.agent, terms.day
-    )
+    db.change("INSERT INTO spending (agent, day) VALUES (?, ?) ON CONFLICT DO NOTHING", terms.agent, terms.day)
     return bool(
         db.change(
             "UPDATE spending SET runs = runs + 1, set_aside = set_aside + ? WHERE agent = ? AND day = ? AND runs < ? "
             "AND cost + set_aside + ? <= ? AND agent NOT IN (SELECT agent FROM stopped_agents)",
-            *(
-                terms.reserve,
-                terms.agent,
-                terms.day,
-                terms.runs_per_day,
-                terms.reserve,
-                terms.cost_per_day + CRUMB,
-            ),
+            *(terms.reserve, terms.agent, terms.day, terms.runs_per_day, terms.reserve, terms.cost_per_day + CRUMB),
         )
     )
 
@@ -65,14 +54,7 @@ def settle(
     db.change(
         "UPDATE spending SET runs = runs - ?, unpriced = unpriced + ?, cost = cost + ?, set_aside = set_aside - ? "
         "WHERE agent = ? AND day = ?",
-        *(
-            int(not counted),
-            int(unpriced),
-            cost or 0.0,
-            reserved - presumed if unpriced else reserved,
-            agent,
-            day,
-        ),
+        *(int(not counted), int(unpriced), cost or 0.0, reserved - presumed if unpriced else reserved, agent, day),
     )
 
 

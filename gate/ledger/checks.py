@@ -6,8 +6,7 @@ from gate.ledger.database import Database, LedgerError, Row, private
 from gate.ledger.records import Memory, Standing
 
 SELECT = (
-    "SELECT name, folder, command, schedule, period, due, since, ends, off, hold, probed, streak, "
-    "memory FROM checks"
+    "SELECT name, folder, command, schedule, period, due, since, ends, off, hold, probed, streak, memory FROM checks"
 )
 OWN_ROWS = ("ticks", "outputs", "wakeups", "incidents", "patches", "outbox")
 
@@ -40,9 +39,7 @@ def names(db: Database) -> list[str]:
 
 
 def named_for(db: Database, identity: str) -> list[str]:
-    return [
-        name for (name,) in db.rows("SELECT name FROM checks WHERE identity = ? ORDER BY since", identity)
-    ]
+    return [name for (name,) in db.rows("SELECT name FROM checks WHERE identity = ? ORDER BY since", identity)]
 
 
 def register(db: Database, name: str, identity: str, folder: str, command: str, now: float) -> None:
@@ -126,9 +123,7 @@ def due_by(db: Database, moment: float) -> list[tuple[str, float]]:
 
 
 def next_due(db: Database, after: float, among: Sequence[str] | None = None) -> float | None:
-    moment: float | None = db.value(
-        f"SELECT min(due) FROM checks WHERE due > ? {_only(among)}", after, *among or ()
-    )
+    moment: float | None = db.value(f"SELECT min(due) FROM checks WHERE due > ? {_only(among)}", after, *among or ())
     return moment
 
 

@@ -24,9 +24,7 @@ SELECT = (
 )
 RETRY = 30  # Seconds, so that whatever killed a run cannot do so in a tight loop.
 LIVE = "id = ? AND finished IS NULL"
-LEASED = (
-    f"{LIVE} AND lease >= {{clock}}"  # Once a lease has run out it is lost, whether or not anyone noticed.
-)
+LEASED = f"{LIVE} AND lease >= {{clock}}"  # Once a lease has run out it is lost, whether or not anyone noticed.
 
 
 class Running(NamedTuple):
@@ -63,9 +61,7 @@ def claim(
 
     It must not be called within a transaction, which would keep the part of a lost claim that was won.
     """
-    beat = Heartbeat(
-        0, incident.check, incident.id, terms.agent, tick.cause, now, None, Status.RUNNING, tick.reason
-    )
+    beat = Heartbeat(0, incident.check, incident.id, terms.agent, tick.cause, now, None, Status.RUNNING, tick.reason)
     try:
         with db.transaction():
             checks.lock(db, incident.check)
@@ -131,8 +127,7 @@ def report(db: Database, number: int, summary: str, cost: float | None, tokens: 
 def hand_back(db: Database, number: int, now: float) -> None:
     """A run cut short before its launch has used up a wakeup and a place in the queue, and answered neither."""
     if row := db.row(
-        f"UPDATE heartbeats SET lease = lease WHERE {LIVE} AND counted = 0 RETURNING check_name, cause",
-        number,
+        f"UPDATE heartbeats SET lease = lease WHERE {LIVE} AND counted = 0 RETURNING check_name, cause", number
     ):
         wakeups.add(db, row[0], Cause(Cause(row[1]).trigger), now + RETRY)
 
@@ -164,13 +159,7 @@ def finish(
             return True
         # An approval is for one wake, and a tick that queued during this run knew nothing of its result.
         db.change("UPDATE incidents SET approved = 0, sent_back = 0, queued = NULL WHERE id = ?", incident)
-        totals = {
-            "wakes": 1,
-            "cost": cost,
-            "unpriced": cost is None,
-            "tokens": tokens,
-            "diagnoses": bool(findings),
-        }
+        totals = {"wakes": 1, "cost": cost, "unpriced": cost is None, "tokens": tokens, "diagnoses": bool(findings)}
         for what, amount in totals.items():
             if amount:
                 counts.add(db, name, what, float(amount))
@@ -187,17 +176,7 @@ def refuse(db: Database, tick: Tick, agent: str, reason: str, now: float) -> Hea
             "INSERT INTO heartbeats (check_name, incident, agent, cause, started, finished, "
             "status, reason, host, owner) "
             "VALUES (?, ?, ?, ?, ?, ?, 'skipped', ?, ?, ?) RETURNING id",
-            *(
-                beat.check,
-                beat.incident,
-                agent,
-                beat.cause.value,
-                now,
-                now,
-                private(reason),
-                db.host,
-                db.owner,
-            ),
+            *(beat.check, beat.incident, agent, beat.cause.value, now, now, private(reason), db.host, db.owner),
         )
         db.change("UPDATE ticks SET heartbeat = ? WHERE id = ? AND heartbeat IS NULL", number, tick.id)
     return beat._replace(id=number)
@@ -205,8 +184,7 @@ def refuse(db: Database, tick: Tick, agent: str, reason: str, now: float) -> Hea
 
 def running(db: Database) -> list[Running]:
     rows = db.rows(
-        "SELECT id, check_name, agent, owner = ?, lease < {clock} FROM heartbeats WHERE finished IS NULL",
-        db.owner,
+        "SELECT id, check_name, agent, owner = ?, lease < {clock} FROM heartbeats WHERE finished IS NULL", db.owner
     )
     return [Running._make(row) for row in rows]
 
@@ -224,9 +202,7 @@ def last_wake(db: Database, name: str) -> Wake | None:
     )
     if not row:
         return None
-    return Wake(
-        _heartbeat(db.rows(f"{SELECT} WHERE h.id = ?", row[0])[0]), row[1], load_evidence(row[2]), row[3]
-    )
+    return Wake(_heartbeat(db.rows(f"{SELECT} WHERE h.id = ?", row[0])[0]), row[1], load_evidence(row[2]), row[3])
 
 
 def attempts(db: Database, incident: Incident) -> list[Attempt]:

@@ -25,9 +25,7 @@ def current(db: Database, name: str) -> Incident | None:
 
 
 def all_open(db: Database) -> dict[str, Incident]:
-    return {
-        row[1]: _incident(row) for row in db.rows(f"SELECT {COLUMNS} FROM incidents WHERE closed IS NULL")
-    }
+    return {row[1]: _incident(row) for row in db.rows(f"SELECT {COLUMNS} FROM incidents WHERE closed IS NULL")}
 
 
 def open_or_update(db: Database, name: str, evidence: Evidence, now: float) -> Incident:
@@ -35,9 +33,7 @@ def open_or_update(db: Database, name: str, evidence: Evidence, now: float) -> I
     stored = private(dump_evidence(evidence))
     with db.transaction():
         # Tried first because a refused insert still uses up a number.
-        rows = db.rows(
-            f"UPDATE incidents SET evidence = ? WHERE {OPEN} RETURNING {COLUMNS}", stored, name
-        ) or db.rows(
+        rows = db.rows(f"UPDATE incidents SET evidence = ? WHERE {OPEN} RETURNING {COLUMNS}", stored, name) or db.rows(
             "INSERT INTO incidents (check_name, opened, evidence) VALUES (?, ?, ?) ON CONFLICT (check_name) "
             f"WHERE closed IS NULL DO UPDATE SET evidence = excluded.evidence RETURNING {COLUMNS}",
             *(name, now, stored),
@@ -96,9 +92,7 @@ def put_to_sleep(db: Database, number: int, why: Asleep | None, *, keep_place: b
 
 def queued(db: Database, agent: str | None = None) -> list[Incident]:
     only, parameters = ("AND agent = ?", [agent]) if agent else ("", [])
-    rows = db.rows(
-        f"SELECT {COLUMNS} FROM incidents WHERE queued IS NOT NULL AND closed IS NULL {only}", *parameters
-    )
+    rows = db.rows(f"SELECT {COLUMNS} FROM incidents WHERE queued IS NOT NULL AND closed IS NULL {only}", *parameters)
     return [_incident(row) for row in rows]
 
 
@@ -107,7 +101,8 @@ def claim(db: Database, incident: Incident, max_runs: int) -> bool:
     return bool(
         db.change(
             "UPDATE incidents SET queued = NULL, asleep = NULL, runs = runs + 1 "
-            "WHERE id = ? AND closed IS NULL AND queued IS NOT NULL AND hold IS NULL AND runs = ? AND round = ? AND runs < ? "
+            "WHERE id = ? AND closed IS NULL AND queued IS NOT NULL AND hold IS NULL "
+            "AND runs = ? AND round = ? AND runs < ? "
             "AND EXISTS (SELECT 1 FROM checks WHERE name = check_name AND off IS NULL AND hold IS NULL) "
             "AND NOT EXISTS (SELECT 1 FROM patches WHERE incident = incidents.id "
             "AND state IN ('verified', 'suspect') AND in_tree = 0)",

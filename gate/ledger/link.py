@@ -14,9 +14,7 @@ from psycopg.pq import TransactionStatus
 from gate.ledger.address import Address
 from gate.ledger.database import LedgerError, Row, Unreachable
 
-SILENCE = (
-    20  # Seconds to wait for an answer. TCP's own timeouts miss a frozen server, and one behind a proxy.
-)
+SILENCE = 20  # Seconds to wait for an answer. TCP's own timeouts miss a frozen server, and one behind a proxy.
 RIDE_OUT = 10  # Seconds to keep trying once a connection is lost, so that a restart costs no paid work.
 RETRY = 0.25
 
@@ -35,10 +33,7 @@ class Link:
 
     @property
     def in_transaction(self) -> bool:
-        return self._connection.info.transaction_status in (
-            TransactionStatus.INTRANS,
-            TransactionStatus.INERROR,
-        )
+        return self._connection.info.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR)
 
     def run(self, sql: str, values: Sequence[object] = ()) -> tuple[list[Row], int]:
         """The result of the last statement in `sql`. It all goes as one message, with nothing prepared."""
@@ -90,9 +85,7 @@ class Link:
 
     def _dial(self) -> psycopg.Connection[Row]:
         try:
-            return psycopg.connect(
-                psycopg.conninfo.make_conninfo("", **self.address.settings), autocommit=True
-            )
+            return psycopg.connect(psycopg.conninfo.make_conninfo("", **self.address.settings), autocommit=True)
         except (psycopg.Error, UnicodeError) as error:
             raise self._unreachable(_first_line(error)) from None
 

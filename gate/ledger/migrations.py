@@ -190,7 +190,7 @@ MIGRATIONS = [
     );
     CREATE INDEX outbox_by_check ON outbox (check_name, id);
     CREATE INDEX outbox_unsent ON outbox (check_name, retry) WHERE retry IS NOT NULL
-    """,
+    """
 ]
 
 

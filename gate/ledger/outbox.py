@@ -39,8 +39,7 @@ def unsent(db: Database, name: str | None = None) -> list[Unsent]:
         *parameters,
     )
     return [
-        Unsent(row[0], Notice(*row[1:7]), row[7], row[8], frozenset(row[9].split()), *row[10:])
-        for row in sorted(rows)
+        Unsent(row[0], Notice(*row[1:7]), row[7], row[8], frozenset(row[9].split()), *row[10:]) for row in sorted(rows)
     ]
 
 
@@ -71,9 +70,7 @@ def claim(db: Database, item: Unsent, now: float) -> bool:
     )
 
 
-def release(
-    db: Database, number: int, reached: Collection[str], problem: str | None, retry: float | None
-) -> None:
+def release(db: Database, number: int, reached: Collection[str], problem: str | None, retry: float | None) -> None:
     db.change(
         "UPDATE outbox SET claimed = 0, reached = ?, problem = ?, retry = ? WHERE id = ?",
         *(" ".join(reached), private(problem), retry, number),

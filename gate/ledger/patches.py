@@ -77,9 +77,7 @@ def of_check(db: Database, name: str) -> list[Proposal]:
 
 
 def waiting(db: Database, incident: int) -> Proposal | None:
-    row = db.row(
-        f"{SELECT} AND p.incident = ? AND p.state IN ('verified', 'suspect') AND p.in_tree = 0", incident
-    )
+    row = db.row(f"{SELECT} AND p.incident = ? AND p.state IN ('verified', 'suspect') AND p.in_tree = 0", incident)
     return _proposal(row) if row else None
 
 

@@ -17,9 +17,7 @@ def shorten(output: str, *, failed: bool) -> str:
     head, tail = output[: limit // 4].rpartition("\n")[0], output[-limit * 5 // 8 :].partition("\n")[2]
     middle = output[len(head) : len(output) - len(tail)]
     kept = f"\n{excerpt_of(middle, limit // 32)}\n[... end of the shortened part ...]" if failed else ""
-    return (
-        f"{head}\n[... {len(middle):,} characters {'shortened' if failed else 'not kept'} ...]{kept}\n{tail}"
-    )
+    return f"{head}\n[... {len(middle):,} characters {'shortened' if failed else 'not kept'} ...]{kept}\n{tail}"
 
 
 def prune(db: Database, name: str) -> None:
@@ -34,6 +32,4 @@ def prune(db: Database, name: str) -> None:
     ):
         rows = f"FROM {table} WHERE check_name = ? {which}"
         if newest_unwanted := db.value(f"SELECT id {rows} ORDER BY id DESC LIMIT 1 OFFSET ?", name, keep):
-            db.change(
-                f"DELETE {rows} AND id <= ? AND NOT ({spare.format(table=table)})", name, newest_unwanted
-            )
+            db.change(f"DELETE {rows} AND id <= ? AND NOT ({spare.format(table=table)})", name, newest_unwanted)

@@ -87,11 +87,7 @@ class Sqlite(Database):
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):  # The last: a lost table.
             return self._damaged(str(error))
         busy = code == sqlite3.SQLITE_BUSY
-        advice = (
-            "Close the program that is writing to it."
-            if busy
-            else "Check its disk's space and its permissions."
-        )
+        advice = "Close the program that is writing to it." if busy else "Check its disk's space and its permissions."
         return LedgerError(f"cannot use the ledger {self.path}: {error}. {advice}")
 
     def _damaged(self, problem: str) -> LedgerError:

@@ -31,18 +31,7 @@ def begin(db: Database, name: str, cause: Cause, due: float | None, now: float) 
     number = db.value(
         "INSERT INTO ticks (check_name, cause, due, started, outcome, reason, host, owner, pid, lease) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, {clock} + ?) RETURNING id",
-        *(
-            name,
-            cause.value,
-            due,
-            now,
-            tick.outcome.value,
-            private(tick.reason),
-            db.host,
-            db.owner,
-            os.getpid(),
-            LEASE,
-        ),
+        *(name, cause.value, due, now, tick.outcome.value, private(tick.reason), db.host, db.owner, os.getpid(), LEASE),
     )
     return tick._replace(id=number)
 
@@ -63,29 +52,15 @@ def attribute(db: Database, tick: Tick, cause: Cause) -> Tick:
 
 def finish(db: Database, tick: Tick, output: str | None = None) -> None:
     with db.transaction():
-        recorded = db.value(
-            "UPDATE checks SET recorded = recorded + 1 WHERE name = ? RETURNING recorded", tick.check
-        )
+        recorded = db.value("UPDATE checks SET recorded = recorded + 1 WHERE name = ? RETURNING recorded", tick.check)
         if recorded is None:  # The check was removed meanwhile.
             db.change("DELETE FROM ticks WHERE id = ?", tick.id)
             return
         db.change(
             "UPDATE ticks SET cause = ?, finished = ?, outcome = ?, reason = ?, kind = ?, fingerprint = ?, rule = ?, "
             "line = ?, probes = ?, asleep = ?, incident = ? WHERE id = ?",
-            *(
-                tick.cause.value,
-                tick.finished,
-                tick.outcome.value,
-                private(tick.reason),
-                tick.kind and tick.kind.value,
-            ),
-            *(
-                tick.fingerprint,
-                private(tick.rule),
-                private(tick.line),
-                tick.probes,
-                tick.asleep and tick.asleep.value,
-            ),
+            *(tick.cause.value, tick.finished, tick.outcome.value, private(tick.reason), tick.kind and tick.kind.value),
+            *(tick.fingerprint, private(tick.rule), private(tick.line), tick.probes, tick.asleep and tick.asleep.value),
             *(tick.incident, tick.id),
         )
         counts.add(db, tick.check, f"tick:{tick.outcome}")
@@ -152,9 +127,7 @@ def history(db: Database, name: str | None, limit: int) -> list[Tick]:
     dead = ", ".join(map(str, unfinished(db)[1])) or "0"
     where, parameters = ("AND check_name = ?", [name]) if name else ("", [])
     rows = db.rows(
-        f"{SELECT} WHERE (finished IS NOT NULL OR id IN ({dead})) {where} ORDER BY id DESC LIMIT ?",
-        *parameters,
-        limit,
+        f"{SELECT} WHERE (finished IS NOT NULL OR id IN ({dead})) {where} ORDER BY id DESC LIMIT ?", *parameters, limit
     )
     return [_tick(db, row) for row in rows]
 
@@ -162,32 +135,24 @@ def history(db: Database, name: str | None, limit: int) -> list[Tick]:
 def latest(db: Database, name: str, *, probed: bool = False) -> Tick | None:
     """The last tick to finish, or the last that ran its probe."""
     only = "AND probes > 0" if probed else ""
-    row = db.row(
-        f"{SELECT} WHERE check_name = ? AND finished IS NOT NULL {only} ORDER BY id DESC LIMIT 1", name
-    )
+    row = db.row(f"{SELECT} WHERE check_name = ? AND finished IS NOT NULL {only} ORDER BY id DESC LIMIT 1", name)
     return _tick(db, row) if row else None
 
 
 def recent_outcomes(db: Database, name: str, limit: int) -> list[Outcome]:
     """Oldest first."""
     rows = db.rows(
-        "SELECT outcome FROM ticks WHERE check_name = ? AND finished IS NOT NULL ORDER BY id DESC LIMIT ?",
-        name,
-        limit,
+        "SELECT outcome FROM ticks WHERE check_name = ? AND finished IS NOT NULL ORDER BY id DESC LIMIT ?", name, limit
     )
     return [Outcome(outcome) for (outcome,) in reversed(rows)]
 
 
 def last_started(db: Database, name: str) -> float | None:
-    started: float | None = db.value(
-        "SELECT started FROM ticks WHERE check_name = ? ORDER BY id DESC LIMIT 1", name
-    )
+    started: float | None = db.value("SELECT started FROM ticks WHERE check_name = ? ORDER BY id DESC LIMIT 1", name)
     return started
 
 
-def output(
-    db: Database, name: str, *, tick: int | None = None, failed: bool = False
-) -> tuple[int, str] | None:
+def output(db: Database, name: str, *, tick: int | None = None, failed: bool = False) -> tuple[int, str] | None:
     """A tick's number and its output: that of `tick`, or else the latest."""
     return db.row(
         "SELECT tick, output FROM outputs WHERE check_name = ? AND slot >= ? AND tick BETWEEN ? AND ? "

@@ -52,9 +52,7 @@ def bring_forward(db: Database, name: str, now: float, settle: float) -> None:
 
 
 def claim(db: Database, name: str, tick: int) -> set[Cause]:
-    rows = db.rows(
-        "UPDATE wakeups SET tick = ? WHERE check_name = ? AND tick IS NULL RETURNING cause", tick, name
-    )
+    rows = db.rows("UPDATE wakeups SET tick = ? WHERE check_name = ? AND tick IS NULL RETURNING cause", tick, name)
     return {Cause(cause) for (cause,) in rows}
 
 

@@ -16,22 +16,16 @@ def why_not_start(
     """Switched on, budget left, no other run: in that order."""
     name = profile.name
     if stopped or not profile.enabled:
-        advice = (
-            f"To switch it on, run `gate agent resume {name}`." if stopped else "Switch it on in agents.yaml."
-        )
+        advice = f"To switch it on, run `gate agent resume {name}`." if stopped else "Switch it on in agents.yaml."
         return Decision(Asleep.AGENT_OFF, f"Agent {name} is switched off.", advice)
     if not profile.awake(now):
-        return Decision(
-            Asleep.HOURS, f"Agent {name} is outside its active hours.", "It takes this up when they begin."
-        )
+        return Decision(Asleep.HOURS, f"Agent {name} is outside its active hours.", "It takes this up when they begin.")
     tomorrow = "It goes on tomorrow, or when you raise the limit in agents.yaml. See `gate agent`."
     # A run under way holds its whole reservation, most of which it will give back.
     in_use = spent.cost + (0 if busy_with else spent.set_aside)
     if spent.runs >= profile.runs_per_day:
         return Decision(
-            Asleep.DAILY_BUDGET,
-            f"Agent {name} has used its budget of {profile.runs_per_day} runs today.",
-            tomorrow,
+            Asleep.DAILY_BUDGET, f"Agent {name} has used its budget of {profile.runs_per_day} runs today.", tomorrow
         )
     if not run_cost(profile) or in_use + run_cost(profile) > profile.cost_per_day + CRUMB:
         reason = (
@@ -40,9 +34,7 @@ def why_not_start(
         )
         return Decision(Asleep.DAILY_BUDGET, reason, tomorrow)
     if busy_with:
-        return Decision(
-            Asleep.BUSY, f"Agent {name} has another run under way, for {busy_with}. This is queued."
-        )
+        return Decision(Asleep.BUSY, f"Agent {name} has another run under way, for {busy_with}. This is queued.")
     return None
 
 
@@ -57,9 +49,7 @@ def run_cost(profile: Profile) -> float:
 def terms(profile: Profile, now: float, *, reports_cost: bool) -> Terms:
     """An agent that never reports a cost is held by the run limits alone."""
     most = run_cost(profile)
-    return Terms(
-        profile.name, profile.day(now), profile.runs_per_day, profile.cost_per_day, most, most * reports_cost
-    )
+    return Terms(profile.name, profile.day(now), profile.runs_per_day, profile.cost_per_day, most, most * reports_cost)
 
 
 def is_routine(check: Check) -> bool:
@@ -83,6 +73,4 @@ def place_in_queue(incident: Incident) -> tuple[int, int, float, int]:
 def back_off(earlier: Outage | None, cause: str, now: float) -> Outage:
     """The next launch is 4, 8, 16... failing ticks away, and an hour at most."""
     failures = earlier.failures + 1 if earlier else 1
-    return Outage(
-        earlier.since if earlier else now, failures, 2 ** min(failures + 1, 20), now + LONGEST_BACKOFF, cause
-    )
+    return Outage(earlier.since if earlier else now, failures, 2 ** min(failures + 1, 20), now + LONGEST_BACKOFF, cause)

@@ -78,15 +78,9 @@ def judge(check: Check, seen: Sequence[Evidence], doubts: Doubt, memory: Memory)
     if ticks >= needed:
         return Verdict(steady or last, f"It failed in every run of {ticks} ticks in a row.")
     why = (
-        "this code has passed before"
-        if doubts.unchanged
-        else "it has been flaky"
-        if doubtful
-        else "never the same way"
+        "this code has passed before" if doubts.unchanged else "it has been flaky" if doubtful else "never the same way"
     )
-    return Verdict(
-        frozenset(), f"It failed {runs}, but {why}: this is tick {ticks} of the {needed} that confirm it."
-    )
+    return Verdict(frozenset(), f"It failed {runs}, but {why}: this is tick {ticks} of the {needed} that confirm it.")
 
 
 def with_flakes(memory: Memory, failures: Iterable[str], now: float) -> Memory:
@@ -96,9 +90,7 @@ def with_flakes(memory: Memory, failures: Iterable[str], now: float) -> Memory:
 
 
 def with_blip(memory: Memory, now: float) -> Memory:
-    return memory._replace(
-        blips=(*(each for each in memory.blips if now - each < 86400), now)[-BLIPS_TO_TELL:]
-    )
+    return memory._replace(blips=(*(each for each in memory.blips if now - each < 86400), now)[-BLIPS_TO_TELL:])
 
 
 def should_tell_of_flakes(memory: Memory, now: float, *, in_code: bool) -> bool:

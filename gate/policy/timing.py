@@ -4,10 +4,7 @@ from gate.checks.options import Check
 from gate.checks.values import spoken
 from gate.ledger.records import Standing
 
-QUIET, LONGEST_WAIT = (
-    1.0,
-    5.0,
-)  # A burst of wakeups has ended after the first, and is not waited out past the second.
+QUIET, LONGEST_WAIT = (1.0, 5.0)  # A burst of wakeups has ended after the first, and is not waited out past the second.
 
 
 def why_over(check: Check, ticks: int, since: float, now: float) -> str | None:

@@ -66,9 +66,7 @@ def _not_for_a_model(check: Check, incident: Incident, facts: Facts, now: float)
         lasting = facts.blind >= BLIND_TICKS or (facts.blind > 1 and now - incident.opened >= PATIENCE)
         tell = (lasting or facts.missing_secrets) and not facts.blockers
         advice = f"The check is blind until this is put right. Then run `gate wake {name}`."
-        return Decision(
-            Asleep.ENVIRONMENT, "No model is woken for the environment.", advice if tell else None
-        )
+        return Decision(Asleep.ENVIRONMENT, "No model is woken for the environment.", advice if tell else None)
     if facts.blockers:
         return Decision(Asleep.DEPENDENCY, f"No wake while {' and '.join(facts.blockers)} fails.")
     if facts.misconfigured:
@@ -76,9 +74,7 @@ def _not_for_a_model(check: Check, incident: Incident, facts: Facts, now: float)
             Asleep.MISCONFIGURED, f"No agent can run: {facts.misconfigured}", "Correct that, and it goes on."
         )
     if not facts.has_agent:
-        return Decision(
-            Asleep.NO_AGENT, "This check has no agent.", f"See the output with `gate logs {name}`."
-        )
+        return Decision(Asleep.NO_AGENT, "This check has no agent.", f"See the output with `gate logs {name}`.")
     if evidence.refused and not (check.context or check.task):
         advice = "Start the service. To have it diagnosed, give the check --context or --task."
         return Decision(Asleep.NOT_LISTENING, "A refused connection gives a model nothing to read.", advice)
@@ -107,17 +103,12 @@ def _not_yet(check: Check, incident: Incident, facts: Facts, now: float) -> Deci
     name = check.name
     wake_it = f"To go ahead, run `gate wake {name}`." if now - incident.opened >= PATIENCE else None
     if not facts.accepted:
-        advice = (
-            f"Look at it yourself with `gate logs {name}`, or change the agent's `wakeups` in agents.yaml."
-        )
+        advice = f"Look at it yourself with `gate logs {name}`, or change the agent's `wakeups` in agents.yaml."
         return Decision(Asleep.WAKEUP_TYPE, "Its agent does not accept this type of wakeup.", advice)
     if facts.operation:
         finish = wake_it and f"Finish or abort the {facts.operation}, and gate goes on."
         return Decision(
-            Asleep.GIT_OPERATION,
-            f"No repair in the middle of a {facts.operation}.",
-            finish,
-            now + GIT_RECHECK,
+            Asleep.GIT_OPERATION, f"No repair in the middle of a {facts.operation}.", finish, now + GIT_RECHECK
         )
     if facts.edit and not is_eager(facts.causes) and 0 <= (age := now - facts.edit[1]) < check.settle:
         reason = f"{facts.edit[0]} was edited {spoken(age)} ago, and the tree must settle for {spoken(check.settle)}."
@@ -126,27 +117,19 @@ def _not_yet(check: Check, incident: Incident, facts: Facts, now: float) -> Deci
         reason = f"It waits for your approval before {_job(check, incident)}."
         return Decision(Asleep.APPROVAL, reason, f"To wake the agent, run `gate approve {name}`.")
     if facts.outage and facts.outage.skips > 0 and now < facts.outage.retry:
-        return Decision(
-            Asleep.UNAVAILABLE, f"Agent unavailable, so launches are backing off. {facts.outage.cause}"
-        )
+        return Decision(Asleep.UNAVAILABLE, f"Agent unavailable, so launches are backing off. {facts.outage.cause}")
     return None
 
 
 def attempts_spent(check: Check) -> Decision:
     if not check.max_runs:
         return Decision(
-            Asleep.ATTEMPTS,
-            "The check allows no agent runs.",
-            f"See the output with `gate logs {check.name}`.",
+            Asleep.ATTEMPTS, "The check allows no agent runs.", f"See the output with `gate logs {check.name}`."
         )
-    advice = (
-        f"Probing goes on. Fix it yourself, or allow {check.max_runs} more with `gate resume {check.name}`."
-    )
+    advice = f"Probing goes on. Fix it yourself, or allow {check.max_runs} more with `gate resume {check.name}`."
     runs = f"{check.max_runs} agent run{'s' * (check.max_runs > 1)}"
     return Decision(Asleep.ATTEMPTS, f"The budget of {runs} for this incident is spent.", advice)
 
 
 def held(check: Check, why: str) -> Decision:
-    return Decision(
-        Asleep.HELD, f"Wakes are on hold. {why}", f"To allow them again, run `gate resume {check.name}`."
-    )
+    return Decision(Asleep.HELD, f"Wakes are on hold. {why}", f"To allow them again, run `gate resume {check.name}`.")

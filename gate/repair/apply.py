@@ -99,9 +99,7 @@ def _change(patch: Patch, folder: Path, home: Home, refusals: dict[Standing, str
                 refusal = refusals.get(found, refusals[Standing.STALE])
                 raise GateError(refusal.format(files=", ".join(patch.files[:5])))
             if patch.read(top) != current:
-                raise GateError(
-                    "a file was saved just as the patch was applied. Nothing was changed. Try again."
-                )
+                raise GateError("a file was saved just as the patch was applied. Nothing was changed. Try again.")
             files.write(top, result, durable=True)
         except OSError as error:
             place = error.filename2 or error.filename or top

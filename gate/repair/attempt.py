@@ -42,9 +42,7 @@ class Bench:
         cwd = job.check.cwd.resolve()
         self.excerpt = job.evidence.excerpt
         for folder in (cwd, space.origin) if space.sources else ():
-            self.excerpt = self.excerpt.replace(
-                f"{folder}/", f"{os.path.relpath(folder, cwd)}/".removeprefix("./")
-            )
+            self.excerpt = self.excerpt.replace(f"{folder}/", f"{os.path.relpath(folder, cwd)}/".removeprefix("./"))
         recent = (each for each in tree.recent(cwd) if each not in space.altered) if space.sources else ()
         self.prompt = compose(
             replace(job, evidence=replace(job.evidence, excerpt=self.excerpt)),

@@ -133,9 +133,7 @@ class _Copier:
                 name = entry.path if may_be_secret(entry.path) else moved
                 data = self.secrets.content(self.move.origin, name, Path(moved).read_bytes())
                 return self.write(entry, data, 0o600)
-            if os.path.exists(
-                f"{moved}/.rustc_info.json"
-            ):  # cargo makes the copy a target folder of its own.
+            if os.path.exists(f"{moved}/.rustc_info.json"):  # cargo makes the copy a target folder of its own.
                 return None
             self.copied.outside.add(Path(moved))
         return os.symlink(moved, self.copy + entry.path)

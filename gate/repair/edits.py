@@ -74,12 +74,7 @@ def _change(snapshot: Snapshot, path: str) -> Change | None:
         old, new = snapshot.old(path), snapshot.new(path)
     except PermissionError:
         return None
-    if (
-        new
-        and new != old
-        and new.mode == LINK
-        and Path(target := os.fsdecode(new.data)).is_relative_to(snapshot.top)
-    ):
+    if new and new != old and new.mode == LINK and Path(target := os.fsdecode(new.data)).is_relative_to(snapshot.top):
         new = Blob(LINK, os.fsencode(os.path.relpath(target, (snapshot.top / path).parent)))
     return None if old == new or ".git" in path.lower().split("/") else Change(path, old, new)
 

@@ -49,9 +49,7 @@ def way_back(space: Workspace, look: Look) -> str | None:
     manifests = {os.path.normpath(f"{folder}/{name}") for folder in folders for name in _MANIFESTS}
     for path in sorted(manifests | named_by(space.check, space.root).scripts):
         file = space.root / path
-        if file.is_file() and move.is_in(
-            re.sub(r"(?m)^\s*(?:#(?!!)|//).*", "", file.read_text(errors="replace"))
-        ):
+        if file.is_file() and move.is_in(re.sub(r"(?m)^\s*(?:#(?!!)|//).*", "", file.read_text(errors="replace"))):
             return f"{path} names the checkout by its absolute path, so a copy would run the original."
     if any(move.is_in(line) and re.search(r"\w:\d|, line \d", line) for line in look.output.splitlines()):
         return "The probe reaches back from the copy to files in the checkout."
@@ -80,10 +78,6 @@ def _differs_by_secrets(wanted: Evidence, seen: Evidence) -> bool:
     lines = {stable_message(line) for line in seen.excerpt.splitlines()}
     for line in wanted.excerpt.splitlines():
         start, *rest = (stable_message(piece) for piece in re.split(PLACEHOLDER, line))
-        if not (
-            any(each.startswith(start) and each.endswith(rest[-1]) for each in lines)
-            if rest
-            else start in lines
-        ):
+        if not (any(each.startswith(start) and each.endswith(rest[-1]) for each in lines) if rest else start in lines):
             return False
     return len(seen.excerpt.splitlines()) <= len(wanted.excerpt.splitlines())

@@ -68,9 +68,7 @@ def write(top: Path, files: Files, *, durable: bool = False) -> None:
         try:
             _replace(top, changed, durable=durable)
         except OSError:
-            _replace(
-                top, {path: old[path] for path in changed if read(top, path) != old[path]}, durable=durable
-            )
+            _replace(top, {path: old[path] for path in changed if read(top, path) != old[path]}, durable=durable)
             raise
 
 

@@ -109,9 +109,7 @@ def _borrow(original: Path, common: Path, folder: Path) -> None:
     (folder / "info/attributes").unlink()
     (folder / "objects/info/alternates").write_bytes(bytes(common / "objects") + b"\n")
     wanted = dict.fromkeys(("shallow", "info/exclude", "info/attributes"), common)
-    wanted |= dict.fromkeys(
-        ("index", "info/sparse-checkout", *(each.name for each in own.glob("sharedindex.*"))), own
-    )
+    wanted |= dict.fromkeys(("index", "info/sparse-checkout", *(each.name for each in own.glob("sharedindex.*"))), own)
     for name, source in wanted.items():
         with suppress(FileNotFoundError):  # The index must keep its time, by which git tells a racy entry.
             shutil.copy2(source / name, folder / name)

@@ -10,9 +10,7 @@ _TEST_FOLDER = (
     r"(?i)(?:^|/)(?:_*(?:tests?|specs?|snapshots?|fixtures?)_*|(?:unit|integration|functional)[-_]?tests?"
     r"|test[-_]?(?:data|cases|suite|utils|helpers?|support)|__mocks__|goldens?|expected|e2e|cypress)/"
 )
-_TEST_CODE = (
-    r"(?:(?:^|/)(?:conftest|test[-_][^/]*)|(?:^|[/._-])tests?|[._-](?:spec|cy)|\w(?:Tests?|Spec))\.\w+$"
-)
+_TEST_CODE = r"(?:(?:^|/)(?:conftest|test[-_][^/]*)|(?:^|[/._-])tests?|[._-](?:spec|cy)|\w(?:Tests?|Spec))\.\w+$"
 _EXPECTED = (
     r"(?i)\.(?:snap|ambr|approved|feature|stdout|stderr)(?:\.\w+)?$"
     r"|(?:^|[/._-])(?:expected|golden|want|baseline|snapshot)(?:[._-][^/]*)?$"
@@ -58,7 +56,5 @@ def is_lock_file(path: str) -> bool:
 
 def governs(path: str) -> str | None:
     """What the file controls, if that is how the project gets checked."""
-    found = (
-        name for name, patterns in _GOVERNED.items() if re.search(f"(?:^|/)(?:{'|'.join(patterns)})$", path)
-    )
+    found = (name for name, patterns in _GOVERNED.items() if re.search(f"(?:^|/)(?:{'|'.join(patterns)})$", path))
     return next(found, None)

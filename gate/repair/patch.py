@@ -62,9 +62,7 @@ class Patch:
         return tuple(identity(current[path]) for path in self.files) == self.before
 
     def is_in(self, current: Files) -> bool:
-        if any(
-            identity(current[path]) == before for path, before in zip(self.files, self.before, strict=True)
-        ):
+        if any(identity(current[path]) == before for path, before in zip(self.files, self.before, strict=True)):
             return False
         return self.reverse().starts_from(current) or self.reverse().onto(current) is not None
 

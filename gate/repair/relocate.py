@@ -50,9 +50,7 @@ class Move:
         return str(place)
 
     def environment(self, env: Mapping[str, str], scratch: Path, cwd: Path) -> dict[str, str]:
-        moved = {
-            name: value if name in (INSIDE, "GATE_HOME") else self.text(value) for name, value in env.items()
-        }
+        moved = {name: value if name in (INSIDE, "GATE_HOME") else self.text(value) for name, value in env.items()}
         (startup := scratch / "python").mkdir()
         call = f"\nredirect({sorted(self.names)!r}, {str(self.copy)!r})\n"
         (startup / "sitecustomize.py").write_bytes(Path(redirect.__file__).read_bytes() + call.encode())

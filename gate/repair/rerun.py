@@ -71,9 +71,7 @@ def rerun() -> Look:
         root, git = Path(spec["root"]), spec["git"]
         env = spec["env"] | {name: os.environ[name] for name in spec["passed"] if name in os.environ}
     except (OSError, ValueError, TypeError, KeyError):
-        raise GateError(
-            f"{named} is gone or damaged, so the probe cannot be rerun in this workspace."
-        ) from None
+        raise GateError(f"{named} is gone or damaged, so the probe cannot be rerun in this workspace.") from None
     known = known_secrets(check.cwd)
     before = marks(root)
     agents_git = {link: os.readlink(link) if os.path.islink(link) else None for link in git}

@@ -90,9 +90,7 @@ def _remove(folder: Path) -> None:
     parts = [] if folder.is_symlink() else [str(folder)]
     with suppress(OSError):
         for _ in range(4):  # Down to the packages in a project's node_modules.
-            parts = [
-                each.path for part in parts for each in os.scandir(part) if each.is_dir(follow_symlinks=False)
-            ]
+            parts = [each.path for part in parts for each in os.scandir(part) if each.is_dir(follow_symlinks=False)]
     with ThreadPoolExecutor(16) as pool:
         pool.map(partial(shutil.rmtree, ignore_errors=True), parts)
     shutil.rmtree(folder, ignore_errors=True)

@@ -46,9 +46,7 @@ def _in_copy(space: Workspace, patch: Patch, *, made_in_place: bool) -> Verdict:
         if not before.evidence:
             return Verdict(State.STALE, "The probe passes without the patch.")
         if before.evidence.kind in (Kind.ENVIRONMENT, Kind.SERVICE):
-            return Verdict(
-                State.STALE, f"The failure does not show without the patch: {before.evidence.reason}"
-            )
+            return Verdict(State.STALE, f"The failure does not show without the patch: {before.evidence.reason}")
 
     guard = Guard(space.check, space.root, _changes(old, new), before.output)
     objection, needs_its_tests = guard.objection_to_changes(), False

@@ -70,9 +70,7 @@ class Withholder:
     def personal(self) -> list[Path]:
         """The owner's credentials outside the project. Its adapter hides them from the agent itself."""
         let_in = {Path(value) for value in self.passed.values()}
-        return [
-            each for each in private_paths(self.job.env) if each not in let_in and not self._is_let_in(each)
-        ]
+        return [each for each in private_paths(self.job.env) if each not in let_in and not self._is_let_in(each)]
 
     def advice(self, output: str) -> str:
         """The options that would let in what a probe may have missed, the likeliest first."""
@@ -121,9 +119,7 @@ def is_sample(name: str) -> bool:
 
 def may_be_secret(path: str) -> bool:
     """By its name alone."""
-    return bool(
-        envfiles.is_env_file(path.rpartition("/")[2]) or _KEY_FILE.search(path) or _MIXED_FILE.search(path)
-    )
+    return bool(envfiles.is_env_file(path.rpartition("/")[2]) or _KEY_FILE.search(path) or _MIXED_FILE.search(path))
 
 
 def settings_in(file: Path) -> Mapping[str, str]:
@@ -146,7 +142,5 @@ def _is_distinctive(secret: str) -> bool:
 
 
 def _credentials(data: bytes) -> list[bytes]:
-    settings = (
-        found.groups() for line in os.fsdecode(data).splitlines() if (found := _SETTING.match(line[:4000]))
-    )
+    settings = (found.groups() for line in os.fsdecode(data).splitlines() if (found := _SETTING.match(line[:4000])))
     return [os.fsencode(value) for name, value in settings if "${" not in value and is_secret(name, value)]

@@ -143,10 +143,7 @@ def _project(job: Job) -> Path:
     origin = tree.root(job.check.cwd)
     if not shutil.which("git"):
         raise NoCopy("git is not installed, and gate makes its patches with it.")
-    if (
-        any(each.resolve().is_relative_to(origin) for each in (Path.home(), Path("/tmp")))
-        or origin in job.home
-    ):
+    if any(each.resolve().is_relative_to(origin) for each in (Path.home(), Path("/tmp"))) or origin in job.home:
         raise NoCopy(f"The check runs in {origin}, which is not a project. Give it a --cwd that is.")
     return origin
 

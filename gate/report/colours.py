@@ -2,16 +2,7 @@
 
 COLOURS = {
     "green": ("healthy", "passed", "verified", "applied", "success", "on"),
-    "yellow": (
-        "flaky",
-        "remedied",
-        "blind",
-        "patch-waiting",
-        "suspect",
-        "stale",
-        "interrupted",
-        "outside hours",
-    ),
+    "yellow": ("flaky", "remedied", "blind", "patch-waiting", "suspect", "stale", "interrupted", "outside hours"),
     "cyan": ("repairing", "running"),
     "red": ("failing", "failed", "needs-person", "overdue", "untrusted", "broken", "off"),
 }

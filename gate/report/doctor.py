@@ -70,9 +70,7 @@ class Doctor:
             if distrust := watch.saved.distrust():
                 raise GateError(distrust)
             if not checks.is_on(self.db, name):
-                yield Finding(
-                    "check", NOTE, f"It is switched off, so was not tried. See `gate resume {name}`.", name
-                )
+                yield Finding("check", NOTE, f"It is switched off, so was not tried. See `gate resume {name}`.", name)
                 return
             for topic, found in self._trials(watch):
                 yield from (Finding(topic, ok, watch.redact(message), name) for ok, message in found)
@@ -92,9 +90,7 @@ class Doctor:
         elif by_cron:
             yield Finding("daemon", GOOD, f"None is running, but `gate tick` ran {spoken(round(age))} ago.")
         elif needed:
-            yield Finding(
-                "daemon", PROBLEM, "It is not running. Run `gate restart`, or `gate tick` from cron."
-            )
+            yield Finding("daemon", PROBLEM, "It is not running. Run `gate restart`, or `gate tick` from cron.")
         else:
             yield Finding("daemon", GOOD, "It is not running, and no schedule needs it.")
         installed = service.is_installed(self.home)
@@ -104,9 +100,7 @@ class Doctor:
         elif installed:
             yield Finding("reboot", GOOD, "gate starts again at login.")
         elif needed and not by_cron:
-            yield Finding(
-                "reboot", NOTE, "Watching stops at a reboot, unless you run `gate service install`."
-            )
+            yield Finding("reboot", NOTE, "Watching stops at a reboot, unless you run `gate service install`.")
 
     def _trials(self, watch: Watch) -> Iterator[tuple[str, list[checkup.Finding]]]:
         try:
@@ -141,12 +135,7 @@ class Doctor:
             # With no schedule, whatever calls `gate once` sees its exit code.
             verdict = PROBLEM if watch.check.every else NOTE
             missing = notify.desktop_program()
-            return [
-                (
-                    verdict,
-                    f"None can reach you, as {missing} is not installed. Give --notify or --notify-cmd.",
-                )
-            ]
+            return [(verdict, f"None can reach you, as {missing} is not installed. Give --notify or --notify-cmd.")]
         found: list[checkup.Finding] = []
         for channel in channels:
             key = channel, watch.check.cwd if channel.kind == "command" else None
@@ -156,9 +145,7 @@ class Doctor:
                 channel.kind, f"{channel.target.partition(':')[0]}://"
             )
             if problem := self._sent[key]:
-                found.append(
-                    (PROBLEM, f"A test to {where} failed ({problem}). Correct it, or give another --notify.")
-                )
+                found.append((PROBLEM, f"A test to {where} failed ({problem}). Correct it, or give another --notify."))
             else:
                 found.append((GOOD, f"A test was sent to {where}. See that it came."))
         return found
@@ -170,11 +157,7 @@ def _secrets(watch: Watch) -> list[checkup.Finding]:
         return []
     found = environment.recover(names, watch.saved.env)
     if lost := [name for name in names if name not in found]:
-        here = (
-            "Neither this shell nor your login shell sets"
-            if watch.missing
-            else "Your login shell does not set"
-        )
+        here = "Neither this shell nor your login shell sets" if watch.missing else "Your login shell does not set"
         fix = "If the check needs one after a reboot, export it from your shell's profile."
         return [(NOTE, f"{here} {', '.join((watch.missing or lost)[:10])}. {fix}")]
     return [(GOOD, "Your login shell sets each of them, so they outlast a reboot.")]

@@ -28,9 +28,7 @@ def next_tick(report: Report, now: float) -> str:
     if standing.due is None:
         return "manual" if standing.schedule and not standing.off else "-"
     left = standing.due - now
-    return (
-        f"in {spoken(round(left))}" if left >= 1 else "now" if left > -2 else f"{spoken(round(-left))} late"
-    )
+    return f"in {spoken(round(left))}" if left >= 1 else "now" if left > -2 else f"{spoken(round(-left))} late"
 
 
 def streak(report: Report) -> str:

@@ -40,28 +40,19 @@ def _job(check: Check) -> str:
 
 
 def _cost(check: Check, profile: Profile, choice: Choice) -> str:
-    runs, minutes = (
-        f"{check.max_runs} run{'s' * (check.max_runs > 1)}",
-        spoken(time_limit(check, profile) or 0),
-    )
+    runs, minutes = (f"{check.max_runs} run{'s' * (check.max_runs > 1)}", spoken(time_limit(check, profile) or 0))
     incident = check.max_runs * run_cost(profile)
     limits = (
         f"Nothing while it passes. At most {runs} of {minutes} and ${run_cost(profile):.2f} for "
         f"an incident (${incident:.2f}), and "
         f"{profile.runs_per_day} runs or ${profile.cost_per_day:.2f} a day over all checks of agent {profile.name}."
     )
-    return (
-        limits
-        if choice.reports_cost
-        else f"{limits} Unless it reports its cost, only runs and time can be limited."
-    )
+    return limits if choice.reports_cost else f"{limits} Unless it reports its cost, only runs and time can be limited."
 
 
 def _notices(watch: Watch) -> str:
     check = watch.check
-    chosen = [f"{url.partition(':')[0]}://" for url in check.notify] + ["your --notify-cmd"] * bool(
-        check.notify_cmd
-    )
+    chosen = [f"{url.partition(':')[0]}://" for url in check.notify] + ["your --notify-cmd"] * bool(check.notify_cmd)
     if chosen:
         return f"To {' and '.join(chosen)}."
     if shutil.which(desktop_program(), path=watch.env.get("PATH")):

@@ -6,9 +6,7 @@ from collections.abc import Iterable
 from gate.watch import Watch
 
 # Many services put their token where the host would be, so only what is plainly a host is shown.
-HOST = (
-    r"(?i)[\w+-]+://(?:[^/?#]*@)?((?:[\w-]+\.)+[a-z]{2,}|localhost|[\d.]+|\[[\da-f:]+\])(?::\d+)?(?:[/?#]|$)"
-)
+HOST = r"(?i)[\w+-]+://(?:[^/?#]*@)?((?:[\w-]+\.)+[a-z]{2,}|localhost|[\d.]+|\[[\da-f:]+\])(?::\d+)?(?:[/?#]|$)"
 
 
 def powers(watch: Watch) -> list[tuple[str, str]]:

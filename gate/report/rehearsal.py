@@ -13,7 +13,7 @@ from gate.repair import workspace
 from gate.repair.copy import NoCopy
 from gate.repair.faithful import doubt, way_back
 from gate.repair.job import Job
-from gate.steps.locking import further_lock, leash_for
+from gate.steps.admission import further_lock, leash_for
 from gate.system.locks import try_lock
 from gate.system.process import Interrupted, Leash
 from gate.watch import Watch
@@ -26,10 +26,7 @@ NO_FAILURE = Evidence(Kind.UNKNOWN, "", "", "", "", ("",), "")
 def rehearse(db: Database, watch: Watch, *, repairs: bool) -> Iterator[tuple[str, Finding]]:
     check = watch.check
     if not check.cwd.is_dir():
-        yield (
-            "probe",
-            (PROBLEM, f"The folder {check.cwd} does not exist. Restore it, or run `gate rm {check.name}`."),
-        )
+        yield ("probe", (PROBLEM, f"The folder {check.cwd} does not exist. Restore it, or run `gate rm {check.name}`."))
         return
     try:
         with _in_place_of_a_tick(db, watch) as leash:
@@ -65,10 +62,7 @@ def _judged(watch: Watch, look: Look) -> Finding:
     if evidence.kind is Kind.ENVIRONMENT:
         return PROBLEM, f"It cannot do its job. {evidence.reason} The check is blind until that is put right."
     if watch.missing:
-        return (
-            PROBLEM,
-            f"It fails, and lacks {', '.join(watch.missing)}. Export each, then run `gate restart`.",
-        )
+        return (PROBLEM, f"It fails, and lacks {', '.join(watch.missing)}. Export each, then run `gate restart`.")
     return NOTE, f"It runs, and fails now. {evidence.reason}"
 
 
@@ -83,9 +77,7 @@ def _workspace(watch: Watch, failure: Evidence | None, leash: Leash) -> Finding:
             if look.evidence and not (failure or why):
                 fix = space.secrets.advice(look.output)
                 fix += " If it depends on where it runs, give --workspace in-place." * copied
-                why = (
-                    f"The probe passes here, but fails {where}: {look.evidence.reason} {fix.strip()}".strip()
-                )
+                why = f"The probe passes here, but fails {where}: {look.evidence.reason} {fix.strip()}".strip()
     except NoCopy as obstacle:  # While it passes, it may be a health check, which needs no copy.
         return PROBLEM if failure else NOTE, f"An agent could only diagnose. {obstacle}"
     if why:

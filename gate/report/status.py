@@ -95,15 +95,11 @@ def reports_on(db: Database, now: float, standings: list[Standing]) -> list[Repo
     for standing in standings:
         each, incident = standing.name, open_incidents.get(standing.name)
         last = ticks.latest(db, each)
-        state, note = _trouble(db, standing, now) or _health(
-            db, standing, incident, repairing=each in repairing
-        )
+        state, note = _trouble(db, standing, now) or _health(db, standing, incident, repairing=each in repairing)
         undelivered = [item for item in failed if item.notice.check == each]
         recent = ticks.recent_outcomes(db, each, SPARK)
         found.append(
-            Report(
-                standing, state, note, last, recent, each in probing, places.get(each), incident, undelivered
-            )
+            Report(standing, state, note, last, recent, each in probing, places.get(each), incident, undelivered)
         )
     return found
 
@@ -123,9 +119,7 @@ def _trouble(db: Database, standing: Standing, now: float) -> tuple[State, str] 
     return None
 
 
-def _health(
-    db: Database, standing: Standing, incident: Incident | None, *, repairing: bool
-) -> tuple[State, str]:
+def _health(db: Database, standing: Standing, incident: Incident | None, *, repairing: bool) -> tuple[State, str]:
     name = standing.name
     if repairing:
         return State.REPAIRING, ""

@@ -52,15 +52,11 @@ class Why(NamedTuple):
             )
         if tick := self.looked:
             kind = f", {tick.kind}" if tick.kind else ""
-            found.append(
-                (f"Tick {tick.id}, {when(tick.started)}: {tick.outcome}{kind}", self._tick_lines(tick))
-            )
+            found.append((f"Tick {tick.id}, {when(tick.started)}: {tick.outcome}{kind}", self._tick_lines(tick)))
         if self.incident and not (self.wake and self.wake.evidence == self.incident.evidence):
             found.append(("Evidence", [("", self.incident.evidence.excerpt)]))
         if wake := self.wake:
-            title = (
-                f"The agent last woke {when(wake.heartbeat.started)}, for incident {wake.heartbeat.incident}"
-            )
+            title = f"The agent last woke {when(wake.heartbeat.started)}, for incident {wake.heartbeat.incident}"
             found += [
                 (title, self._wake_lines(wake)),
                 (f"Its exact prompt, {len(wake.prompt.encode()):,} bytes", [("", wake.prompt)]),
@@ -85,9 +81,7 @@ class Why(NamedTuple):
     def _wake_lines(self, wake: heartbeats.Wake) -> list[tuple[str, str]]:
         beat, same_tick = wake.heartbeat, self.looked and self.looked.reason == wake.grounds
         grounds = (
-            []
-            if same_tick
-            else [("Reason", wake.grounds), ("Rule", wake.evidence.rule), ("Line", wake.evidence.line)]
+            [] if same_tick else [("Reason", wake.grounds), ("Rule", wake.evidence.rule), ("Line", wake.evidence.line)]
         )
         earlier = [
             (f"Run {number}", f"{each.summary} {each.outcome}".strip())

@@ -60,9 +60,7 @@ def deliver(db: Database, watch: Watch, unsent: list[outbox.Unsent]) -> list[Not
             else:
                 reached.add(mark)
         retry = time.time() + min(FIRST_RETRY * 2 ** min(item.attempts, 20), LONGEST_RETRY)
-        outbox.release(
-            db, item.id, reached, problem, retry if problem and now - item.created < GIVE_UP else None
-        )
+        outbox.release(db, item.id, reached, problem, retry if problem and now - item.created < GIVE_UP else None)
         if not item.attempts:
             fresh.append(item.notice)
     return fresh

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Collection
 from typing import NamedTuple
 
 from gate.agents.choose import Choice, choose
@@ -17,7 +16,7 @@ from gate.ledger.records import Cause, Incident, PatchState, Proposal
 from gate.policy.agent import time_limit
 from gate.policy.repeats import IN_CODE
 from gate.policy.wake import Facts
-from gate.probe import probe
+from gate.steps.context import Visit
 from gate.steps.observe import Observation
 from gate.system import tree
 from gate.system.locks import try_lock
@@ -52,14 +51,8 @@ def agent_for(watch: Watch) -> Agent:
     return Agent(profile, choice)
 
 
-def gather(
-    db: Database,
-    watch: Watch,
-    seen: Observation,
-    incident: Incident | None,
-    causes: Collection[Cause],
-    leash: Leash,
-) -> tuple[Facts, Agent]:
+def gather(visit: Visit, seen: Observation) -> tuple[Facts, Agent]:
+    db, watch, causes, incident = visit.db, visit.watch, visit.causes, visit.incident
     assert seen.evidence
     in_code = seen.evidence.kind in IN_CODE
     try:
@@ -73,7 +66,7 @@ def gather(
         accepted=any(agent.profile.accepts(cause.trigger) for cause in causes),
         hold=checks.get(db, watch.name).hold,
         waiting=incident and _still_waiting(db, watch, incident, seen.evidence),
-        blockers=tuple(name for name in watch.check.after if _is_failing(db, watch, name, leash)),
+        blockers=tuple(name for name in watch.check.after if _is_failing(db, watch, name, visit.leash)),
         operation=tree.operation(watch.check.cwd) if in_code else None,
         edit=(watch.redact(seen.edit[0]), seen.edit[1]) if seen.edit and in_code else None,
         outage=budget.outage(db, agent.launcher),
@@ -105,19 +98,11 @@ def _still_waiting(db: Database, watch: Watch, incident: Incident, evidence: Evi
         )
     elif evidence.kind in IN_CODE and not set(proposal.failures) & set(evidence.failures):
         patches.move(
-            db,
-            proposal.id,
-            proposal.state,
-            PatchState.WITHDRAWN,
-            "The failure that it was made for has gone.",
+            db, proposal.id, proposal.state, PatchState.WITHDRAWN, "The failure that it was made for has gone."
         )
     elif fit is Standing.STALE:
         patches.move(
-            db,
-            proposal.id,
-            proposal.state,
-            PatchState.STALE,
-            "Its files have changed, and it no longer applies.",
+            db, proposal.id, proposal.state, PatchState.STALE, "Its files have changed, and it no longer applies."
         )
     else:
         return proposal
@@ -136,15 +121,12 @@ def _is_failing(db: Database, watch: Watch, name: str, leash: Leash) -> bool:
         upstream = Watch(watch.home, saved, {**os.environ, **watch.secrets})
         with try_lock(upstream.lock) as lock:
             if lock is not None:
-                return not upstream.missing and _fails_now(
-                    db, upstream, leash._replace(locks=(*leash.locks, lock))
-                )
+                return not upstream.missing and _fails_now(db, upstream, leash._replace(locks=(*leash.locks, lock)))
         leash.sleep(0.1)
     return False
 
 
 def _fails_now(db: Database, upstream: Watch, leash: Leash) -> bool:
-    check = upstream.check
-    if failed := probe(check, cwd=check.cwd, env=upstream.env, redact=upstream.redact, leash=leash).evidence:
+    if failed := upstream.probe(leash).evidence:
         wakeups.add(db, upstream.name, Cause.TIMER, time.time())
     return bool(failed)

@@ -15,9 +15,7 @@ def close(db: Database, watch: Watch, incident: Incident, reason: str, now: floa
         from gate.repair.patch import Patch
 
         if standing(Patch.load(patches.body(db, waiting.id)), watch.check.cwd) is Standing.PRESENT:
-            patches.move(
-                db, waiting.id, waiting.state, PatchState.APPLIED, "It is in the checkout.", in_tree=True
-            )
+            patches.move(db, waiting.id, waiting.state, PatchState.APPLIED, "It is in the checkout.", in_tree=True)
     with db.transaction():
         checks.lock(db, incident.check)
         if not incidents.close(db, incident.id, now):

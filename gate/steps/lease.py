@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from gate.checks.values import duration
 from gate.errors import GateError
 from gate.ledger import budget, checks, heartbeats
-from gate.ledger.database import Database, LedgerError
-from gate.ledger.records import Heartbeat
-from gate.steps.locking import STOPPED
+from gate.ledger.database import LedgerError
+from gate.steps.admission import STOPPED
+from gate.steps.context import Run
 from gate.system import signals
-from gate.system.process import Leash
+from gate.system.process import Interrupted, Leash
 
 LOST = "The run lost its lease."
 SAFE_SHARE = 0.6  # Of a lease. The rest is for the agent to be stopped in.
@@ -26,12 +26,17 @@ def lease_seconds() -> float:
         raise GateError(f"GATE_LEASE: {error}") from None
 
 
+def still_ours(written: object) -> None:
+    """For the result of a write that the ledger refuses to a run without its lease."""
+    if not written:
+        raise Interrupted(LOST)
+
+
 @contextmanager
-def renewing(db: Database, beat: Heartbeat, lock: int, claimed: float) -> Iterator[Leash]:
-    """`claimed` is the monotonic time just before the claim: this host may have been paused since."""
-    lease = lease_seconds()
+def renewing(run: Run, lock: int) -> Iterator[Leash]:
+    db, beat, lease = run.db, run.beat, lease_seconds()
     done = threading.Event()
-    renewed = claimed
+    renewed = run.claimed
     told: str | None = None
 
     def renew() -> None:

@@ -1,6 +1,7 @@
 """What a person is told. Each notice says what happened first, and what to do last."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from gate.ledger.records import Asleep, Attempt, Incident, Notice, PatchState, Proposal
 from gate.policy.wake import Decision
@@ -21,19 +22,12 @@ def about(incident: Incident, topic: str, title: str, *paragraphs: str, again: o
     subject = f"incident:{incident.id}:{incident.round}:{topic}:{again}"
     body = "\n\n".join(filter(None, paragraphs))
     return Notice(
-        incident.check,
-        subject,
-        topic,
-        incident.id,
-        f"gate: {incident.check} {title} (incident {incident.id})",
-        body,
+        incident.check, subject, topic, incident.id, f"gate: {incident.check} {title} (incident {incident.id})", body
     )
 
 
 def about_check(name: str, topic: str, title: str, *paragraphs: str, again: object) -> Notice:
-    return Notice(
-        name, f"check:{name}:{topic}:{again}", topic, None, f"gate: {name} {title}", "\n\n".join(paragraphs)
-    )
+    return Notice(name, f"check:{name}:{topic}:{again}", topic, None, f"gate: {name} {title}", "\n\n".join(paragraphs))
 
 
 def refusal(incident: Incident, decision: Decision, seen: str, attempts: Sequence[Attempt]) -> Notice:
@@ -68,10 +62,7 @@ def patch(
     review = f"Read it with `gate diff {name}`, then `gate apply {name}` or `gate reject {name} --why ...`."
     title, advice = {
         PatchState.VERIFIED: ("has a verified patch", review),
-        PatchState.SUSPECT: (
-            "has a suspect patch",
-            f"It is in your checkout. {keep}" if in_place else review,
-        ),
+        PatchState.SUSPECT: ("has a suspect patch", f"It is in your checkout. {keep}" if in_place else review),
         PatchState.APPLIED: ("has had a patch applied", keep),
     }[state]
     changed = f"Changed: {', '.join(files[:10])}"
@@ -80,17 +71,13 @@ def patch(
 
 def recovery(incident: Incident, reason: str, withdrawn: Proposal | None, *, again: float) -> Notice:
     patch = f" Patch {withdrawn.id} is no longer needed and has been withdrawn." if withdrawn else ""
-    return about(
-        incident, "recovered", "has recovered", f"{reason}{patch}", "There is nothing to do.", again=again
-    )
+    return about(incident, "recovered", "has recovered", f"{reason}{patch}", "There is nothing to do.", again=again)
 
 
 def disputed(incident: Incident, host: str, seen: str, *, again: float) -> Notice:
     what = f"It passed on another host, but has gone on failing on {host}. {seen}"
     advice = f"Find what differs on {host}. The incident keeps its budget, and ends when it passes there."
-    return about(
-        incident, "disputed", f"still fails on {host}", what, evidence(incident), advice, again=again
-    )
+    return about(incident, "disputed", f"still fails on {host}", what, evidence(incident), advice, again=again)
 
 
 def flaky(name: str, failures: Sequence[str], now: float) -> Notice:
@@ -99,6 +86,46 @@ def flaky(name: str, failures: Sequence[str], now: float) -> Notice:
     return about_check(
         name, "flaky", "is flaky", f"{what}\n{listed}".strip(), f"See `gate logs {name} --failed`.", again=now
     )
+
+
+def crash_loop(incident: Incident, seen: str) -> Notice:
+    advice = f"Find out why it keeps failing. `gate resume {incident.check}` allows the remedies again."
+    return about(incident, "remedies", "keeps failing", seen, evidence(incident), advice)
+
+
+def diagnosis(incident: Incident, what: str, summary: str) -> Notice:
+    advice = f"No further run is spent on this. For another, run `gate resume {incident.check}`."
+    return about(incident, "diagnosed", "has a diagnosis", what, evidence(incident), quoted(summary), advice)
+
+
+def unavailable(incident: Incident, what: str, outage: str) -> Notice:
+    """One for each outage, however many incidents it holds up."""
+    advice = f"Probing goes on, and launches back off. To try again at once, run `gate resume {incident.check}`."
+    notice = about(incident, "agent-unavailable", "cannot use its agent", what, advice)
+    return notice._replace(subject=f"outage:{outage}")
+
+
+def timed_out(incident: Incident, what: str) -> Notice:
+    advice = f"gate tries again at the next tick. To end that, run `gate stop {incident.check}`."
+    return about(incident, "agent-timeout", "stopped its agent at the time limit", what, advice)
+
+
+def broken_run(incident: Incident, what: str, log: Path) -> Notice:
+    return about(incident, "fault", "needs you", what, f"The details are in {log}.")
+
+
+def broken_tick(name: str, reason: str, log: Path, now: float) -> Notice:
+    """One a day at most."""
+    return about_check(name, "fault", "is blind", reason, f"The details are in {log}.", again=now // 86400)
+
+
+def untrusted(name: str, reason: str, digest: str | None) -> Notice:
+    return about_check(name, "untrusted", "is not being run", reason, again=digest)
+
+
+def ended(name: str, reason: str, now: float, *, failing: bool) -> Notice:
+    what = f"{reason} It was failing at its last tick." if failing else reason
+    return about_check(name, "ended", "has ended", what, f"To watch it again, run `gate resume {name}`.", again=now)
 
 
 def evidence(incident: Incident) -> str:

@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gate.evidence.record import Evidence, Kind
-from gate.ledger.database import Database
-from gate.ledger.records import Asleep, Incident, Memory, Outcome, Standing
+from gate.ledger.records import Asleep, Cause, Incident, Memory, Outcome
 from gate.policy import repeats
 from gate.policy.repeats import IN_CODE
+from gate.steps.context import Visit
 from gate.steps.remedies import Tried, try_remedies
 from gate.steps.runs import Runs
-from gate.system.process import Leash
 from gate.watch import Watch
 
 
@@ -28,20 +27,14 @@ class Observation(NamedTuple):
     remedies_spent: bool = False
 
 
-def observe(
-    db: Database, watch: Watch, standing: Standing, incident: Incident | None, leash: Leash, *, asked: bool
-) -> Observation:
-    """`asked` is true when a person wants this tick, which --if-changed then does not skip."""
-    check, memory, started = watch.check, standing.memory, time.time()
-    if memory.owner != db.owner:  # Whether the code has changed cannot be told from another checkout's times.
-        memory = memory._replace(owner=db.owner, looked=None)
+def observe(visit: Visit) -> Observation:
+    db, watch, incident = visit.db, visit.watch, visit.incident
+    check, memory, started = watch.check, visit.standing.memory, time.time()
     state = _state(watch) if check.if_changed else None
-    if state and state == memory.passed_state and not asked:
-        return Observation(
-            Outcome.SKIPPED, "The checkout is unchanged since the last pass.", memory, Asleep.UNCHANGED
-        )
+    if state and state == memory.passed_state and Cause.PERSON not in visit.causes:
+        return Observation(Outcome.SKIPPED, "The checkout is unchanged since the last pass.", memory, Asleep.UNCHANGED)
 
-    runs = Runs(watch, leash, memory, incident and incident.evidence)
+    runs = Runs(watch, visit.leash, memory, incident and incident.evidence)
     runs.first()
     if runs.passed:
         return _passed(runs, incident, state, started)
@@ -50,9 +43,7 @@ def observe(
     doubts = repeats.doubt(check, memory, incident, started, changed=changed)
 
     def may_rerun() -> bool:
-        return not runs.passed and len(runs.seen) < repeats.most_runs(
-            check, timed_out=runs.looks[-1].timed_out
-        )
+        return not runs.passed and len(runs.seen) < repeats.most_runs(check, timed_out=runs.looks[-1].timed_out)
 
     while may_rerun() and not repeats.repeated(check, runs.seen):
         runs.again(check.confirm_delay)
@@ -68,15 +59,11 @@ def observe(
 def _passed(runs: Runs, incident: Incident | None, state: str | None, started: float) -> Observation:
     """A failure that an earlier tick saw, and that left with no change to the code, was a flake too."""
     memory = runs.memory
-    earlier = memory.doubted or (
-        incident.evidence.failures if incident and incident.evidence.kind in IN_CODE else ()
-    )
+    earlier = memory.doubted or (incident.evidence.failures if incident and incident.evidence.kind in IN_CODE else ())
     flakes = None
     if earlier and not _changed(runs, started):
         memory = repeats.with_flakes(memory, earlier, started)
-        flakes = (
-            earlier if not incident and repeats.should_tell_of_flakes(memory, started, in_code=True) else None
-        )
+        flakes = earlier if not incident and repeats.should_tell_of_flakes(memory, started, in_code=True) else None
     memory = _after_pass(runs, memory, state, flakes)
     return Observation(
         Outcome.PASSED, "The probe passed.", memory, output=runs.looks[0].output, probes=1, flakes=flakes
@@ -89,25 +76,13 @@ def _went_away(runs: Runs, remedy: Tried, state: str | None, started: float) -> 
     if remedy.worked:
         outcome, asleep, reason = Outcome.REMEDIED, Asleep.REMEDIED, remedy.reason
     else:
-        outcome, asleep, reason = (
-            Outcome.FLAKY,
-            Asleep.FLAKY,
-            f"It passed on run {len(runs.looks)}, so it is flaky.",
-        )
+        outcome, asleep, reason = (Outcome.FLAKY, Asleep.FLAKY, f"It passed on run {len(runs.looks)}, so it is flaky.")
         if edit and edit[1] > started:
             reason = f"It passed on run {len(runs.looks)}, after {runs.watch.redact(edit[0])} was edited."
         else:
-            failures = tuple(
-                sorted({each for seen in runs.seen if seen.kind in IN_CODE for each in seen.failures})
-            )
-            memory = (
-                repeats.with_flakes(memory, failures, started)
-                if failures
-                else repeats.with_blip(memory, started)
-            )
-            flakes = (
-                failures if repeats.should_tell_of_flakes(memory, started, in_code=bool(failures)) else None
-            )
+            failures = tuple(sorted({each for seen in runs.seen if seen.kind in IN_CODE for each in seen.failures}))
+            memory = repeats.with_flakes(memory, failures, started) if failures else repeats.with_blip(memory, started)
+            flakes = failures if repeats.should_tell_of_flakes(memory, started, in_code=bool(failures)) else None
     memory = _after_pass(runs, memory, state, flakes)
     return Observation(
         outcome,
@@ -132,9 +107,7 @@ def _failed(runs: Runs, doubts: repeats.Doubt, remedy: Tried, *, changed: bool) 
     if evidence.kind in IN_CODE and (steady := verdict.confirmed.intersection(evidence.failures)):
         in_code = [set(each.failures) for each in runs.seen if each.kind in IN_CODE]
         if set.intersection(*in_code):
-            memory = repeats.with_flakes(
-                memory, set.union(*in_code) - set.intersection(*in_code) - steady, now
-            )
+            memory = repeats.with_flakes(memory, set.union(*in_code) - set.intersection(*in_code) - steady, now)
         evidence = replace(evidence, failures=tuple(sorted(steady)))
     memory = memory._replace(
         looked=now,
@@ -161,12 +134,8 @@ def _failed(runs: Runs, doubts: repeats.Doubt, remedy: Tried, *, changed: bool) 
 
 def _after_pass(runs: Runs, memory: Memory, state: str | None, flakes: tuple[str, ...] | None) -> Memory:
     now = time.time()
-    memory = memory._replace(
-        looked=now, unchanged=True, passed_state=state, passed_without=runs.watch.missing
-    )
-    return memory._replace(
-        doubts=0, doubted=(), blind=0, flaky_told=memory.flaky_told if flakes is None else now
-    )
+    memory = memory._replace(looked=now, unchanged=True, passed_state=state, passed_without=runs.watch.missing)
+    return memory._replace(doubts=0, doubted=(), blind=0, flaky_told=memory.flaky_told if flakes is None else now)
 
 
 def _changed(runs: Runs, started: float) -> bool:

@@ -51,11 +51,7 @@ def _close_tick(db: Database, name: str, number: int) -> bool:
 def _write_off(db: Database, run: heartbeats.Running, now: float) -> None:
     from gate.repair.sweep import sweep
 
-    reason = (
-        "The run lost its lease."
-        if run.expired
-        else "gate was killed, or the machine stopped, during the run."
-    )
+    reason = "The run lost its lease." if run.expired else "gate was killed, or the machine stopped, during the run."
     with db.transaction():
         checks.lock(db, run.check)
         heartbeats.hand_back(db, run.id, now)

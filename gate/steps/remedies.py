@@ -31,9 +31,7 @@ def try_remedies(db: Database, runs: Runs) -> Tried:
         return Tried()
     recent = tuple(moment for moment in runs.memory.remedies if now - moment < DAY)
     if len(recent) >= check.max_remedies:
-        return Tried(
-            f"Its remedies have reached their limit of {check.max_remedies} in 24 hours.", spent=True
-        )
+        return Tried(f"Its remedies have reached their limit of {check.max_remedies} in 24 hours.", spent=True)
     runs.memory = runs.memory._replace(remedies=(*recent, now))
     checks.remember(db, check.name, runs.memory)  # Counted before they run, like an agent's attempt.
     tried = []
@@ -41,17 +39,10 @@ def try_remedies(db: Database, runs: Runs) -> Tried:
         shown = watch.redact(remedy.run)
         watch.progress(f"trying the remedy {shown}")
         ran = process.run(
-            shell(remedy.run),
-            cwd=check.cwd,
-            env=watch.env,
-            timeout=check.timeout,
-            leash=runs.leash,
-            linger=True,
+            shell(remedy.run), cwd=check.cwd, env=watch.env, timeout=check.timeout, leash=runs.leash, linger=True
         )
         runs.again(check.remedy_wait if remedy.wait is None else remedy.wait)
         if runs.passed:
             return Tried(f"It passed after the remedy `{shown}`.", worked=True)
-        tried.append(
-            f"`{shown}`" + (" (timed out)" if ran.timed_out else f" (exit {ran.code})" if ran.code else "")
-        )
+        tried.append(f"`{shown}`" + (" (timed out)" if ran.timed_out else f" (exit {ran.code})" if ran.code else ""))
     return Tried(f"It still failed after the remedy {', then '.join(tried)}.")

@@ -5,7 +5,7 @@ import time
 from gate.evidence.record import Evidence, Kind
 from gate.ledger.records import Memory
 from gate.policy.repeats import IN_CODE
-from gate.probe import Look, overruled, probe
+from gate.probe import Look, overruled
 from gate.system.process import Leash
 from gate.watch import Watch
 
@@ -39,17 +39,13 @@ class Runs:
         before = self._edits()
         self._probe()
         after = self._edits()
-        self.by_probe = {
-            path for path in self.by_probe if self.edits.get(path) == before.get(path) != after.get(path)
-        }
+        self.by_probe = {path for path in self.by_probe if self.edits.get(path) == before.get(path) != after.get(path)}
         self.edits = after
 
     def youngest_edit(self) -> tuple[str, float] | None:
         now = time.time()
         owners = [
-            (moment, path)
-            for path, moment in self.edits.items()
-            if path not in self.by_probe and moment < now + 60
+            (moment, path) for path, moment in self.edits.items() if path not in self.by_probe and moment < now + 60
         ]
         return (max(owners)[1], min(max(owners)[0], now)) if owners else None
 
@@ -64,12 +60,10 @@ class Runs:
     def _probe(self) -> None:
         watch = self.watch
         watch.progress(f"probing, run {len(self.looks) + 1}" if self.looks else "probing")
-        look = probe(watch.check, cwd=watch.check.cwd, env=watch.env, redact=watch.redact, leash=self.leash)
+        look = watch.probe(self.leash)
         needed = [name for name in watch.missing if name not in self.memory.passed_without]
         if needed and look.evidence and not self._is_known(look.evidence):
-            reason = (
-                f"It failed without {', '.join(needed)}, whose value gate keeps only in memory and has lost."
-            )
+            reason = f"It failed without {', '.join(needed)}, whose value gate keeps only in memory and has lost."
             advice = f"Run `gate wake {watch.name}` from a shell that has it."
             look = look._replace(
                 evidence=overruled(look.evidence, Kind.ENVIRONMENT, "missing-secret", f"{reason} {advice}")
@@ -78,6 +72,4 @@ class Runs:
 
     def _is_known(self, evidence: Evidence) -> bool:
         known = self.known
-        return bool(
-            known and known.kind is not Kind.ENVIRONMENT and set(known.failures) & set(evidence.failures)
-        )
+        return bool(known and known.kind is not Kind.ENVIRONMENT and set(known.failures) & set(evidence.failures))

@@ -82,9 +82,7 @@ def _env_files(folder: Path) -> Iterator[Path]:
     for each in upward[: depth + 1]:
         yield from sorted(Path(entry) for entry in _listing(each) if is_env_file(entry.name))
     parents = (folder, *(folder / name for name in _PACKAGE_FOLDERS))
-    below = (
-        entry.path for parent in parents for entry in _listing(parent) if entry.is_dir(follow_symlinks=False)
-    )
+    below = (entry.path for parent in parents for entry in _listing(parent) if entry.is_dir(follow_symlinks=False))
     for child in islice(below, _MOST_FOLDERS_BELOW):
         yield from (Path(child, name) for name in _NAMES_BELOW if os.path.exists(f"{child}/{name}"))
 

@@ -39,9 +39,7 @@ def private_folder(path: Path) -> Path:
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise GateError(
-            f"cannot make {path}: {error.strerror}. Set GATE_HOME to a folder you can write to."
-        ) from None
+        raise GateError(f"cannot make {path}: {error.strerror}. Set GATE_HOME to a folder you can write to.") from None
     return path
 
 

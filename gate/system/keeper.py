@@ -84,14 +84,10 @@ class Keeper:
         os.putenv("PATH", env.get("PATH", os.defpath))  # posix_spawnp searches the caller's own PATH.
         try:
             os.chdir(cwd)
-            self.child = os.posix_spawnp(
-                argv[0], argv, env, file_actions=wiring, setpgroup=0, setsigdef=RESET
-            )
+            self.child = os.posix_spawnp(argv[0], argv, env, file_actions=wiring, setpgroup=0, setsigdef=RESET)
         except OSError as error:
             if error.errno == errno.ENOEXEC:  # A script with no #! line, which a shell would run.
-                return self.start(
-                    ["/bin/sh", "-c", '"$@"', "sh", *argv], cwd, env, stdin=stdin, output=output
-                )
+                return self.start(["/bin/sh", "-c", '"$@"', "sh", *argv], cwd, env, stdin=stdin, output=output)
             missing = error.errno == errno.ENOENT
             problem = "command not found" if missing and error.filename != cwd else error.strerror
             os.write(output, os.fsencode(f"gate: {error.filename}: {problem}\n"))

@@ -68,9 +68,7 @@ def _opened(path: Path) -> Iterator[int]:
     try:
         file = os.open(path, os.O_RDONLY | (0 if path.is_dir() else os.O_CREAT), 0o600)
     except OSError as error:
-        raise GateError(
-            f"cannot open the lock {path}: {error.strerror}. Choose a path you can write to."
-        ) from None
+        raise GateError(f"cannot open the lock {path}: {error.strerror}. Choose a path you can write to.") from None
     try:
         yield file
     finally:

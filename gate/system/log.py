@@ -28,9 +28,7 @@ def log_failure(home: Home, doing: str, error: BaseException) -> None:
     with suppress(OSError):
         if path.exists() and path.stat().st_size > LARGEST:
             path.replace(path.with_suffix(".log.1"))
-        with open(
-            os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "w", errors="replace"
-        ) as file:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "w", errors="replace") as file:
             file.write(entry)
 
 

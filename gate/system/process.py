@@ -211,9 +211,7 @@ _keepers = _Keepers()
 
 def _locale() -> dict[str, str]:
     """The keeper must encode arguments and paths as this process decoded them."""
-    return {
-        name: value for name, value in os.environ.items() if name.startswith(("LC_", "LANG", "LD_LIBRARY"))
-    }
+    return {name: value for name, value in os.environ.items() if name.startswith(("LC_", "LANG", "LD_LIBRARY"))}
 
 
 @contextmanager

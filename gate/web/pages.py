@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from gate import offer
+from gate.actions import offer
 from gate.errors import GateError
 from gate.ledger import checks
 from gate.ledger.database import Database, LedgerError

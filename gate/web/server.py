@@ -64,9 +64,7 @@ def build(home: Home, keys: Keys, site: Site) -> Starlette:
 
 def run(app: Starlette, listener: socket.socket) -> None:
     """Returns after Ctrl-C or SIGTERM, once the requests under way have been answered."""
-    config = uvicorn.Config(
-        app, access_log=False, log_level="error", server_header=False, lifespan="off", ws="none"
-    )
+    config = uvicorn.Config(app, access_log=False, log_level="error", server_header=False, lifespan="off", ws="none")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Uvicorn raises the signal again as it ends.
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

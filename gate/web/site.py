@@ -50,9 +50,7 @@ def listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=family, backlog=1024)
     except (OSError, TypeError) as error:  # TypeError is how a name that IDNA cannot encode is refused.
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise GateError(
-            f"cannot listen on {host}, port {port}: {cause}. Choose another --host or --port."
-        ) from None
+        raise GateError(f"cannot listen on {host}, port {port}: {cause}. Choose another --host or --port.") from None
 
 
 def local(host: str, port: int) -> str:
@@ -65,13 +63,7 @@ def public(given: str) -> str:
     try:
         parts = urlsplit(given.strip())
         usual = {"http": 80, "https": 443}[parts.scheme]
-        if (
-            not parts.hostname
-            or "@" in parts.netloc
-            or parts.query
-            or parts.fragment
-            or len(given.split()) > 1
-        ):
+        if not parts.hostname or "@" in parts.netloc or parts.query or parts.fragment or len(given.split()) > 1:
             raise ValueError
         netloc = parts.netloc.lower().removesuffix(f":{usual}" if parts.port else ":")
     except (KeyError, ValueError):

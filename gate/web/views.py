@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from gate import offer, review
+from gate.actions import offer, review
 from gate.errors import GateError
 from gate.evidence.clean import plain
 from gate.ledger.database import Database
@@ -35,9 +35,7 @@ class Views:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        self._templates.globals.update(
-            style=Markup(style), colour_of=colour_of, glance=glance, key_of=offer.key_of
-        )
+        self._templates.globals.update(style=Markup(style), colour_of=colour_of, glance=glance, key_of=offer.key_of)
 
     def sign_in(self, *, refused: bool) -> Response:
         return self._page("sign_in.html", 401, refused=refused)

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from gate import control
+from gate.actions import control
 from gate.ledger import checks
 from gate.ledger.database import Database
 from gate.ledger.records import Cause

@@ -32,9 +32,7 @@ def codex_shell(line):
 
 
 def codex_edit(path, old, new):
-    return codex_call(
-        "apply_patch", f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"
-    )
+    return codex_call("apply_patch", f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch")
 
 
 DIALECTS = {
@@ -58,9 +56,7 @@ DIALECTS = {
         {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": URL},
         "gemini-2.5-pro",
         lambda path: call("read_file", file_path=path),
-        lambda path, old, new: call(
-            "replace", file_path=path, old_string=old, new_string=new, instruction="fix"
-        ),
+        lambda path, old, new: call("replace", file_path=path, old_string=old, new_string=new, instruction="fix"),
         lambda word: call("grep_search", pattern=word),
         lambda line: call("run_shell_command", command=line),
     ),

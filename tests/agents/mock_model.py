@@ -156,9 +156,7 @@ def chat(call: Call) -> Reply:
     finish = "stop"
     if "tool" in call.step:
         function = {"name": call.step["tool"], "arguments": call.arguments}
-        message["tool_calls"] = [
-            {"index": 0, "id": f"call_{call.number}", "type": "function", "function": function}
-        ]
+        message["tool_calls"] = [{"index": 0, "id": f"call_{call.number}", "type": "function", "function": function}]
         finish = "tool_calls"
     head = {"id": f"chatcmpl-{call.number}", "created": 0, "model": call.model}
     chunk = {**head, "object": "chat.completion.chunk"}
@@ -220,9 +218,7 @@ def error_body(protocol: Protocol, step: Json) -> Json:
     if protocol is anthropic:
         return {"type": "error", "error": {"type": step.get("code", anthropic_type), "message": message}}
     if protocol is gemini:
-        return {
-            "error": {"code": step["status"], "message": message, "status": step.get("code", google_status)}
-        }
+        return {"error": {"code": step["status"], "message": message, "status": step.get("code", google_status)}}
     code = step.get("code", openai_code)
     return {"error": {"message": message, "type": code, "param": None, "code": code}}
 

@@ -48,9 +48,7 @@ class Rig:
         }
         self.write({f"project/{name}": text for name, text in FILES.items()})
         self.home.mkdir()
-        commit = (
-            "git init -q && git add . && git -c user.name=t -c user.email=t@example.invalid commit -qm Start"
-        )
+        commit = "git init -q && git add . && git -c user.name=t -c user.email=t@example.invalid commit -qm Start"
         subprocess.run(commit, shell=True, cwd=self.project, env=self.env, check=True)
         self.configure(**DIRECT if agent == "model" else {})
 
@@ -64,9 +62,7 @@ class Rig:
 
     def gate(self, *words, before=()):
         argv = [*before, sys.executable, "-m", "gate", *words]
-        return subprocess.run(
-            argv, cwd=self.project, env=self.env, capture_output=True, text=True, timeout=240
-        )
+        return subprocess.run(argv, cwd=self.project, env=self.env, capture_output=True, text=True, timeout=240)
 
     def isolated(self, steps):
         self.write({"steps.json": json.dumps(steps), "requests.jsonl": ""})

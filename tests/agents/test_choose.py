@@ -99,9 +99,7 @@ def test_auto_finds_nothing_without_both_a_program_and_a_login(env):
 def test_a_withheld_key_gives_way_to_the_subscription(env, put, launch):
     put("owner/.claude/.credentials.json", {})
     env["ANTHROPIC_API_KEY"] = VALUE
-    assert any(
-        "--withhold ANTHROPIC_API_KEY" in words for _, words in examine(chosen(env, agent="claude"), env)
-    )
+    assert any("--withhold ANTHROPIC_API_KEY" in words for _, words in examine(chosen(env, agent="claude"), env))
     choice = chosen(env, agent="claude", withhold=("ANTHROPIC_API_KEY",))
     assert "subscription" in choice.credential
     run(choice, replace(launch, env=env))
@@ -174,8 +172,6 @@ def test_doctor_notes_an_untested_version_and_a_missing_login(env):
     assert "0.0.1" in version[1]
 
 
-@pytest.mark.parametrize(
-    ("line", "bad"), [("no-such-agent -p", True), ("A=1 sh x", False), ("./mine", False)]
-)
+@pytest.mark.parametrize(("line", "bad"), [("no-such-agent -p", True), ("A=1 sh x", False), ("./mine", False)])
 def test_doctor_looks_for_a_commands_program(env, line, bad):
     assert any(good is False for good, _ in examine(chosen(env, agent_cmd=line), env)) == bad

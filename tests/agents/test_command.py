@@ -89,9 +89,7 @@ def test_a_timeout_is_never_a_rate_limit(launch):
     assert sh(replace(launch, timeout=0.3), "echo Rate limit reached; sleep 60").ending == Ending.TIMEOUT
 
 
-@pytest.mark.parametrize(
-    "shape", [json.dumps, lambda e: json.dumps(e, indent=2), lambda e: json.dumps([{}, e])]
-)
+@pytest.mark.parametrize("shape", [json.dumps, lambda e: json.dumps(e, indent=2), lambda e: json.dumps([{}, e])])
 def test_a_result_in_json_is_read(launch, shape):
     usage = {"input_tokens": 10, "output_tokens": 5}
     reply = says(launch, "warming up\n" + shape({"result": "Done.", "total_cost_usd": 0.4, "usage": usage}))
@@ -126,12 +124,8 @@ def test_its_environment_is_an_allow_list(launch):
         ],
         "f00d" * 6,
     )
-    launch = replace(
-        launch, env={**launch.env, **kept, **dropped}, grant={"DB_PASSWORD": "x", "KEPT_BACK": "x"}
-    )
-    seen = dict(
-        line.split("=", 1) for line in sh(launch, "env", withhold=("KEPT_BACK",)).summary.splitlines()
-    )
+    launch = replace(launch, env={**launch.env, **kept, **dropped}, grant={"DB_PASSWORD": "x", "KEPT_BACK": "x"})
+    seen = dict(line.split("=", 1) for line in sh(launch, "env", withhold=("KEPT_BACK",)).summary.splitlines())
     assert seen.items() >= {**kept, "DB_PASSWORD": "x"}.items()
     assert seen.keys().isdisjoint([*dropped, "KEPT_BACK"])
 

@@ -37,10 +37,6 @@ def test_llama_cpp_answers_with_a_function_call(tmp_path):
     rig = Rig(tmp_path, "model")
     rig.configure(**DIRECT | {"base_url": "http://127.0.0.1:8080/v1"})
     beat = rig.once([{"status": 500}], inside=["sh", "-c", script, "sh"])
-    parsed = [
-        line for line in paths["log"].read_text(errors="replace").splitlines() if "Parsed message" in line
-    ]
-    arguments = json.loads(
-        json.loads(parsed[-1].partition(": ")[2])["tool_calls"][0]["function"]["arguments"]
-    )
+    parsed = [line for line in paths["log"].read_text(errors="replace").splitlines() if "Parsed message" in line]
+    arguments = json.loads(json.loads(parsed[-1].partition(": ")[2])["tool_calls"][0]["function"]["arguments"])
     assert (arguments.get("findings") or arguments["summary"])[:20] in beat["summary"] + str(beat["findings"])

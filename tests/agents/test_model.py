@@ -48,9 +48,7 @@ def ask(launch, *steps, **options):
     with MockModel(list(steps), log) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         url = f"http://127.0.0.1:{server.server_address[1]}/v1"
-        reply = run(
-            Choice(use="model", label="It", credential="", model="m", base_url=url, **options), launch
-        )
+        reply = run(Choice(use="model", label="It", credential="", model="m", base_url=url, **options), launch)
         server.shutdown()
     return reply, [json.loads(line) for line in log.read_text().splitlines()]
 

@@ -39,9 +39,7 @@ def prefix(means, top):
 
 @pytest.fixture
 def sh(prefix, top):
-    return lambda line, cwd=top: subprocess.run(
-        [*prefix, "sh", "-c", line], cwd=cwd, capture_output=True, text=True
-    )
+    return lambda line, cwd=top: subprocess.run([*prefix, "sh", "-c", line], cwd=cwd, capture_output=True, text=True)
 
 
 def contents(folder):

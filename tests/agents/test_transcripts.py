@@ -109,9 +109,7 @@ def test_a_refusal_in_plain_words_with_exit_0_is_unavailable(launch, cli):
 
 
 def test_a_diagnosis_stands_though_a_tool_was_denied(launch):
-    assert (
-        read(replace(launch, read_only=True), "gemini", recording("gemini/denied")).ending == Ending.FINISHED
-    )
+    assert read(replace(launch, read_only=True), "gemini", recording("gemini/denied")).ending == Ending.FINISHED
 
 
 def test_an_endless_line_is_passed_over(launch):
@@ -127,12 +125,7 @@ def assert_sound(reply):
 
 
 ANY_JSON = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats()
-    | st.text()
-    | st.sampled_from(["\ud800", 10**400]),
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.sampled_from(["\ud800", 10**400]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
     max_leaves=4,
 )

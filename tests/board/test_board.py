@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from gate import control
+from gate.actions import control
 from gate.board.app import Board
 from gate.board.pager import rows
 from gate.board.pages import Block

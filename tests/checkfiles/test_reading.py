@@ -143,9 +143,7 @@ SCRAPS = st.sampled_from(
     ]
 )
 LINES = st.tuples(KEYS, st.lists(SCRAPS | KEYS | st.text(max_size=3), max_size=5).map("".join)).map(": ".join)
-VALUES = st.recursive(
-    st.text(max_size=12), lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=4
-)
+VALUES = st.recursive(st.text(max_size=12), lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=4)
 FILES = st.lists(LINES, max_size=3).map("\n".join) | st.dictionaries(KEYS, VALUES, max_size=3).map(json.dumps)
 
 
@@ -154,15 +152,11 @@ def test_any_file_is_read_or_refused_in_words(content):
     for record, implied in ((Check, {"name": "c", "cwd": ".", "probe": "ls"}), (Profile, {})):
         with suppress(GateError):
             document = Document(Path("c.yaml"), content)
-            assert all(
-                isinstance(document.entry(root).build(record, implied), record) for root in document.roots
-            )
+            assert all(isinstance(document.entry(root).build(record, implied), record) for root in document.roots)
 
 
 @pytest.mark.parametrize("file", ["agents.yaml", "agents.yml"])
-@pytest.mark.parametrize(
-    "text", ["Nightly:\r\n  Cost-Per-Day: $3\r\n", "agents:\n  nightly: {cost_per_day: 3}\n"]
-)
+@pytest.mark.parametrize("text", ["Nightly:\r\n  Cost-Per-Day: $3\r\n", "agents:\n  nightly: {cost_per_day: 3}\n"])
 def test_agents_are_read_as_people_write_them(tmp_path, file, text):
     (tmp_path / file).write_text(text)
     profiles = load_profiles(Home(tmp_path, tmp_path))

@@ -17,12 +17,8 @@ FIX = "printf 'def add(a, b):\\n    return a + b\\n' > calc.py"
 IDLE = "echo I could not find it"
 FAILS = "echo 'AssertionError: 1 != 2'; exit 1"
 OFFLINE = "echo 'npm error code ENOTFOUND'; echo 'npm error network getaddrinfo ENOTFOUND registry.example.com'; exit 1"
-UNHEALTHY = (
-    "echo 'curl: (22) The requested URL returned error: 503'; exit 22 # curl -f http://localhost/health"
-)
-REFUSED = (
-    "echo 'curl: (7) Failed to connect to localhost port 3000: Connection refused'; exit 7 # curl localhost"
-)
+UNHEALTHY = "echo 'curl: (22) The requested URL returned error: 503'; exit 22 # curl -f http://localhost/health"
+REFUSED = "echo 'curl: (7) Failed to connect to localhost port 3000: Connection refused'; exit 7 # curl localhost"
 
 
 def broken_project(gate):

@@ -33,7 +33,7 @@ def test_each_help_has_an_example(gate, command):
         (["once", "--expect", "(", "--", "true"], "regular expression"),
         (["once", "npm", "test"], "after --"),
         (["why"], "no checks yet"),
-        (["stauts"], "Did you mean status"),
+        (["histroy"], "Did you mean history"),
     ],
 )
 def test_bad_usage_names_the_cause_and_saves_nothing(gate, arguments, complaint):

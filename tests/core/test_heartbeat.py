@@ -18,9 +18,7 @@ def tamper(gate, sql):
 
 
 def test_two_checks_at_the_same_moment_get_one_run(gate):
-    both = [
-        gate.start("once", *gate.options(agent=until_released(gate), name=name), "--", FAILS) for name in "ab"
-    ]
+    both = [gate.start("once", *gate.options(agent=until_released(gate), name=name), "--", FAILS) for name in "ab"]
     wait_for(lambda: gate.runs and any(each.poll() is not None for each in both))
     assert [each["queue"]["place"] for each in gate.json("status") if each["queue"]] == [1]
     release(gate)
@@ -136,9 +134,7 @@ def test_a_wakeup_that_was_claimed_and_never_used_is_handed_back(gate):
 
 def test_an_agent_cannot_wake_resume_or_approve(gate):
     codes = gate.tally("codes")
-    agent = (
-        f"for verb in wake resume approve; do GATE_HOME={gate.home} {GATE} $verb c; echo $? >> {codes}; done"
-    )
+    agent = f"for verb in wake resume approve; do GATE_HOME={gate.home} {GATE} $verb c; echo $? >> {codes}; done"
     gate.once(FAILS, agent=agent)
     assert codes.lines == ["2"] * 3
 
@@ -146,10 +142,7 @@ def test_an_agent_cannot_wake_resume_or_approve(gate):
 def test_a_failure_while_finalizing_is_logged_and_the_attempt_stays_counted(gate):
     gate.once("true")
     gate.write("edit")
-    tamper(
-        gate,
-        "CREATE TRIGGER fault BEFORE UPDATE OF finished ON heartbeats BEGIN SELECT RAISE(ABORT, 'no'); END",
-    )
+    tamper(gate, "CREATE TRIGGER fault BEFORE UPDATE OF finished ON heartbeats BEGIN SELECT RAISE(ABORT, 'no'); END")
     assert gate.once(FAILS, "--max-runs", "1", agent=priced(0.5), code=1)["heartbeat"]["status"] == "failed"
     assert "finalizing" in gate.log
     tamper(gate, "DROP TRIGGER fault")
@@ -160,10 +153,7 @@ def test_a_failure_while_finalizing_is_logged_and_the_attempt_stays_counted(gate
 def test_a_ledger_that_cannot_record_the_launch_starts_no_agent(gate):
     gate.once("true")
     gate.write("edit")
-    tamper(
-        gate,
-        "CREATE TRIGGER full BEFORE UPDATE OF prompt ON heartbeats BEGIN SELECT RAISE(ABORT, 'full'); END",
-    )
+    tamper(gate, "CREATE TRIGGER full BEFORE UPDATE OF prompt ON heartbeats BEGIN SELECT RAISE(ABORT, 'full'); END")
     gate.once(FAILS, agent=IDLE, code=1)
     assert (len(gate.runs), len(gate.notices)) == (0, 1)
 

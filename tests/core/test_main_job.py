@@ -24,9 +24,7 @@ def test_the_daemon_takes_a_broken_test_to_a_patch_that_apply_puts_in(gate):
     assert "1 of 3 agent runs" in why
     assert gate.json("why")["wake"]["prompt"].splitlines()[0] in why
     assert "+    return a + b" in gate("diff", code=0).stdout
-    assert not any(
-        each.net_connections("inet") for each in gate.daemon() if each.status() != psutil.STATUS_ZOMBIE
-    )
+    assert not any(each.net_connections("inet") for each in gate.daemon() if each.status() != psutil.STATUS_ZOMBIE)
 
     gate("apply", code=0)
     assert (gate.project / "calc.py").read_text() == FIXED

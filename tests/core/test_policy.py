@@ -73,9 +73,7 @@ def test_a_wake_happens_exactly_when_nothing_forbids_it(check, incident, facts):
 def test_runs_that_keep_to_their_own_limit_never_pass_the_days(per_run, per_day, runs, chance):
     profile, spent = Profile(cost_per_run=per_run, cost_per_day=per_day, runs_per_day=runs), Spent()
     while not agent.why_not_start(profile, spent, NOW, stopped=False, busy_with=None):
-        spent = spent._replace(
-            runs=spent.runs + 1, cost=spent.cost + chance.uniform(0, agent.run_cost(profile))
-        )
+        spent = spent._replace(runs=spent.runs + 1, cost=spent.cost + chance.uniform(0, agent.run_cost(profile)))
     assert spent.runs <= runs
     assert spent.cost <= per_day + 1e-6
 
@@ -93,18 +91,14 @@ def test_the_queue_goes_by_group_then_priority_then_age():
         item("new"),
         item("routine", opened=0, routine=True),
     ]
-    assert sorted(in_order[::-1], key=agent.place_in_queue) == in_order
+    assert sorted(random.Random(0).sample(in_order, len(in_order)), key=agent.place_in_queue) == in_order
 
 
 @pytest.mark.parametrize("start", ["2027-03-13", "2027-11-06"])
-@pytest.mark.parametrize(
-    ("words", "a_day"), [("30 1 * * *", 1), ("30 2 * * *", 1), ("*/30 * * * *", 48), ("30m", 48)]
-)
+@pytest.mark.parametrize(("words", "a_day"), [("30 1 * * *", 1), ("30 2 * * *", 1), ("*/30 * * * *", 48), ("30m", 48)])
 def test_a_clock_change_neither_doubles_nor_spins_a_schedule(start, words, a_day):
     zone, every = ZoneInfo("America/New_York"), schedule(words)
-    slots = [
-        every.after(begin := datetime.fromisoformat(start).replace(tzinfo=zone).timestamp(), begin, zone)
-    ]
+    slots = [every.after(begin := datetime.fromisoformat(start).replace(tzinfo=zone).timestamp(), begin, zone)]
     while slots[-1] <= begin + 3 * 86400:
         slots.append(every.after(slots[-1], slots[-1] + 1, zone))
     assert len(slots) - 1 == 3 * a_day
@@ -145,21 +139,11 @@ class Suite:
 
     def __init__(self, folder, monkeypatch, seed, rates):
         (folder / "project").mkdir()
-        options = {
-            "name": "c",
-            "probe": "suite",
-            "cwd": str(folder / "project"),
-            "confirm_delay": "0",
-            "settle": "0",
-        }
+        options = {"name": "c", "probe": "suite", "cwd": str(folder / "project"), "confirm_delay": "0", "settle": "0"}
         self.watch = Watch(Home(folder, folder), Saved({**options, "agent_cmd": "true"}, {}, []), {})
-        self.db, self.chance, self.rates = (
-            Sqlite(self.watch.home),
-            random.Random(seed),
-            dict.fromkeys(rates, 0),
-        )
+        self.db, self.chance, self.rates = (Sqlite(self.watch.home), random.Random(seed), dict.fromkeys(rates, 0))
         checks.register(self.db, "c", "", "", "", NOW)
-        monkeypatch.setattr("gate.steps.runs.probe", self.probe)
+        monkeypatch.setattr("gate.watch.probe", self.probe)
         monkeypatch.setattr("gate.system.tree.edits", lambda _: {})
         assert not self.asks_for_an_agent()
         self.rates = rates

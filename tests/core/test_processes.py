@@ -39,9 +39,7 @@ def test_a_further_lock_is_shared_with_flock(gate):
 def test_checks_that_share_a_lock_take_turns_and_none_starves(gate):
     busy = gate.notes / "busy"
     for name in "abc":
-        gate.new(
-            "0.1s", f"mkdir {busy} && sleep 0.2 && rmdir {busy}", "--lock", gate.notes / "lock", name=name
-        )
+        gate.new("0.1s", f"mkdir {busy} && sleep 0.2 && rmdir {busy}", "--lock", gate.notes / "lock", name=name)
     wait_for(lambda: all(each["streak"] >= 3 for each in gate.json("status")))
     assert {tick["outcome"] for tick in gate.json("history")} <= {"passed", "skipped"}
 

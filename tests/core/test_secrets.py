@@ -7,13 +7,9 @@ NEEDS_IT = 'test -n "$SHOP_KEY"'
 
 
 def everything_kept(gate):
-    files = b"".join(
-        path.read_bytes() for path in (*gate.home.rglob("*"), *gate.notes.iterdir()) if path.is_file()
-    )
+    files = b"".join(path.read_bytes() for path in (*gate.home.rglob("*"), *gate.notes.iterdir()) if path.is_file())
     shown = (
-        gate(command, "c", *style)
-        for command in ("status", "history", "logs", "why")
-        for style in ([], ["--json"])
+        gate(command, "c", *style) for command in ("status", "history", "logs", "why") for style in ([], ["--json"])
     )
     return files.decode(errors="replace") + "".join(each.stdout + each.stderr for each in shown)
 
@@ -22,9 +18,7 @@ def test_no_secret_is_stored_shown_or_sent(gate):
     in_env, in_file = made_up_secret(), made_up_secret()
     gate.write(".env", f"PORT=3000\nDB_PASSWORD={in_file}\n")
     probe = f"echo {in_env} $SHOP_KEY; cut -d= -f2 .env; {FAILS}"
-    agent = (
-        f"(cat; env; cat .env; gate probe; cat {gate.project}/.env) >> {gate.tally('seen')} 2>&1; cat .env"
-    )
+    agent = f"(cat; env; cat .env; gate probe; cat {gate.project}/.env) >> {gate.tally('seen')} 2>&1; cat .env"
     said = gate.new("1h", probe, "--max-runs", "1", agent=agent, env={"SHOP_KEY": in_env}).stdout
     wait_for(lambda: gate.notices)
     kept = said + everything_kept(gate)
@@ -77,9 +71,7 @@ def test_a_lost_secret_is_found_in_the_login_shell(gate):
 
 
 def test_output_sends_no_escape_code_to_the_terminal(gate):
-    gate.once(
-        r"printf 'AssertionError: \033]0;title\007\033[2Jboom\n'; exit 1", agent=r"printf '\033[31mred'"
-    )
+    gate.once(r"printf 'AssertionError: \033]0;title\007\033[2Jboom\n'; exit 1", agent=r"printf '\033[31mred'")
     for command in ("status", "history", "logs", "why"):
         assert "\x1b" not in gate(command, "c").stdout
     assert "\x1b" not in gate.told.text

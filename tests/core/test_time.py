@@ -119,12 +119,7 @@ def test_a_tick_that_was_stopped_reports_no_success(gate, server):
 
 def test_notices_go_through_apprise_and_only_a_failed_channel_is_tried_again(gate, server):
     ready = gate.notes / "ready"
-    options = (
-        "--notify",
-        f"json://{server.place}/hook",
-        "--notify-cmd",
-        f"test -e {ready} && cat >> {gate.told}",
-    )
+    options = ("--notify", f"json://{server.place}/hook", "--notify-cmd", f"test -e {ready} && cat >> {gate.told}")
     gate.once(FAILS, *options)
     assert gate.status()["undelivered_notices"] == 1
     ready.touch()

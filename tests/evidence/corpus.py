@@ -24,8 +24,7 @@ def cases():
 def judge(chosen):
     """For each measure, whether each case, group or pair of groups came out right."""
     found = {
-        case["id"]: examine(Redactor()(case["log"]), command=case["command"], exit_code=case["exit"])
-        for case in chosen
+        case["id"]: examine(Redactor()(case["log"]), command=case["command"], exit_code=case["exit"]) for case in chosen
     }
     kinds, groups = defaultdict(list), defaultdict(list)
     for case in chosen:
@@ -34,9 +33,7 @@ def judge(chosen):
     defects = [runs[0] for runs in groups.values() if runs[0]["kind"] == "defect"]
     return {
         "defects that wake": {c["id"]: found[c["id"]].kind in WAKES_A_REPAIR for c in kinds["defect"]},
-        "environment left asleep": {
-            c["id"]: found[c["id"]].kind is Kind.ENVIRONMENT for c in kinds["environment"]
-        },
+        "environment left asleep": {c["id"]: found[c["id"]].kind is Kind.ENVIRONMENT for c in kinds["environment"]},
         "outages recognised": {c["id"]: found[c["id"]].kind is Kind.SERVICE for c in kinds["service"]},
         "repeats matched": {
             name: len({(found[c["id"]].fingerprint, found[c["id"]].failures) for c in runs}) == 1

@@ -39,12 +39,8 @@ def read(text, command="./check", exit_code=1, **more):
 @pytest.mark.parametrize(
     "text",
     [
-        SUREFIRE.format(
-            "org.opentest4j.AssertionFailedError: expected: <Connection refused> but was: <ok>", ""
-        ),
-        SUREFIRE.format(
-            "java.lang.IllegalStateException: no cart", "Caused by: java.io.IOException: bad magic"
-        ),
+        SUREFIRE.format("org.opentest4j.AssertionFailedError: expected: <Connection refused> but was: <ok>", ""),
+        SUREFIRE.format("java.lang.IllegalStateException: no cart", "Caused by: java.io.IOException: bad magic"),
         XUNIT.format("Assert.Equal() Failure: Values differ"),
         PLAYWRIGHT.format("Error: expect(locator).toHaveText(expected) failed"),
         EXUNIT.format("Assertion with == failed"),

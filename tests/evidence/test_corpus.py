@@ -18,9 +18,7 @@ SLEEPING_DEFECTS = {"fourth-kv-wanterr-1", "fourth-kv-wanterr-2"}
 def test_every_log_is_read_as_labelled_but_for_the_known_misses():
     results = judge(cases())
     assert all(results.values())
-    misses = {
-        (measure, name) for measure, each in results.items() for name, right in each.items() if not right
-    }
+    misses = {(measure, name) for measure, each in results.items() for name, right in each.items() if not right}
     assert misses == {
         *(("environment left asleep", name) for name in KNOWN_MISSES),
         *(("defects that wake", name) for name in SLEEPING_DEFECTS),

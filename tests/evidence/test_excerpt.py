@@ -34,9 +34,7 @@ def test_repeats_are_folded_even_where_there_is_room():
 
 def test_the_projects_frame_is_kept_from_a_deep_library_stack():
     frames = noise(150, "    at step{0} (/app/node_modules/lib/step{0}.js:1:1)")
-    assert "src/cart.js:7" in excerpt_of(
-        f"TypeError: boom\n{frames}    at total (/app/src/cart.js:7:3)\n{frames}"
-    )
+    assert "src/cart.js:7" in excerpt_of(f"TypeError: boom\n{frames}    at total (/app/src/cart.js:7:3)\n{frames}")
 
 
 def test_an_assertion_is_found_inside_one_huge_line():
@@ -52,12 +50,8 @@ def test_text_with_no_sign_of_failure_keeps_its_end():
     assert excerpt_of(noise(5000, "step {}") + "the last word").endswith("the last word")
 
 
-real_lines = st.deferred(
-    lambda: st.sampled_from([line for case in cases()[::9] for line in case["log"].split("\n")])
-)
-junk = st.lists(
-    real_lines | st.text(max_size=40) | st.text("a1 :.", max_size=3).map(lambda x: x * 400), max_size=40
-)
+real_lines = st.deferred(lambda: st.sampled_from([line for case in cases()[::9] for line in case["log"].split("\n")]))
+junk = st.lists(real_lines | st.text(max_size=40) | st.text("a1 :.", max_size=3).map(lambda x: x * 400), max_size=40)
 
 
 @settings(max_examples=300)

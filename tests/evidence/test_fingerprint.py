@@ -39,9 +39,7 @@ quick = settings(max_examples=30)
 
 def read(report, failing, run):
     text = "\n".join(report.format(name=name, noise=NOISE.format(**run), **run) for name in failing)
-    return examine(
-        f"seed {run['port']}\n{text}\n", command="make test", exit_code=1, project=Path(run["root"])
-    )
+    return examine(f"seed {run['port']}\n{text}\n", command="make test", exit_code=1, project=Path(run["root"]))
 
 
 @pytest.mark.parametrize("tool", REPORTS)

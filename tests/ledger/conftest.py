@@ -42,9 +42,7 @@ def postgres():
     from tests.ledger.servers import PostgresServer
 
     # Defaults that would break gate if it relied on the usual ones.
-    with PostgresServer(
-        fsync="off", default_transaction_isolation="serializable", extra_float_digits=0
-    ) as server:
+    with PostgresServer(fsync="off", default_transaction_isolation="serializable", extra_float_digits=0) as server:
         yield server
 
 

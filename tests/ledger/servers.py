@@ -103,9 +103,7 @@ class PostgresServer(Server):
             "--no-locale",
             "-N",
         )
-        subprocess.run(
-            unprivileged(program("initdb"), *options, data), cwd="/", check=True, stdout=subprocess.PIPE
-        )
+        subprocess.run(unprivileged(program("initdb"), *options, data), cwd="/", check=True, stdout=subprocess.PIPE)
         settings |= {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": ""}
         self.argv = [
             program("postgres"),
@@ -120,9 +118,7 @@ class PostgresServer(Server):
         return name
 
     def dump(self, database):
-        return subprocess.run(
-            [program("pg_dump"), self.url(database)], check=True, capture_output=True
-        ).stdout
+        return subprocess.run([program("pg_dump"), self.url(database)], check=True, capture_output=True).stdout
 
 
 class PgBouncer(Server):

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 from gate.agents.record import Ending, Reply
 from gate.probe import Look
-from gate.steps import attempt, lease, runs
+from gate.steps import attempt, lease
 from gate.system import tree
 from gate.system.process import Interrupted
 from tests.ledger.rows import EVIDENCE
@@ -88,19 +88,13 @@ class Simulation:
     def __init__(self, monkeypatch, ledgers):
         self.ledgers = ledgers
         self.reset()
-        clock = SimpleNamespace(
-            time=lambda: self.wall, monotonic=lambda: self.elapsed + self.slept, sleep=self._sleep
-        )
+        clock = SimpleNamespace(time=lambda: self.wall, monotonic=lambda: self.elapsed + self.slept, sleep=self._sleep)
         for name, module in list(sys.modules.items()):
-            if (
-                name.startswith("gate.")
-                and not name.startswith("gate.ledger")
-                and vars(module).get("time") is time
-            ):
+            if name.startswith("gate.") and not name.startswith("gate.ledger") and vars(module).get("time") is time:
                 monkeypatch.setattr(module, "time", clock)
         monkeypatch.setenv("GATE_LEASE", f"{LEASE}s")
         monkeypatch.setattr(lease, "threading", SimpleNamespace(Event=_OneRound, Thread=_Renewer))
-        monkeypatch.setattr(runs, "probe", self._probe)
+        monkeypatch.setattr("gate.watch.probe", self._probe)
         monkeypatch.setattr(attempt, "prepare", self._prepare)
         monkeypatch.setattr(attempt, "run_agent", self._agent)
         for name, answer in (("edits", {}), ("operation", None), ("changed_between", True)):
@@ -158,7 +152,9 @@ class Simulation:
         _checkpoint()
         places = dict.fromkeys(("folder", "root", "scratch"), job.check.name)
         rest = {"grant": {}, "hidden": (), "frozen": (), "read_only": False, "reproduced": True}
-        yield SimpleNamespace(prompt="Repair it.", patch=lambda: None, **places, **rest)
+        yield SimpleNamespace(
+            prompt="Repair it.", patch=lambda: None, leash=job.leash, excerpt="", left_out=(), **places, **rest
+        )
 
     def _agent(self, _choice, launch):
         process = threading.current_thread()

@@ -131,9 +131,7 @@ def test_a_database_with_other_tables_of_the_same_name_is_left_alone(postgres, d
     postgres.sql("CREATE TABLE outbox (theirs TEXT)", database)
     with pytest.raises(LedgerError, match="a database of its own"):
         team.open()
-    assert postgres.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'", database) == [
-        ("outbox",)
-    ]
+    assert postgres.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'", database) == [("outbox",)]
 
 
 @peer

@@ -37,9 +37,7 @@ DAY = 86400
 
 a_check = st.sampled_from(list(AGENT_OF))
 a_number = st.integers(0, 5)
-some_steps = (
-    st.just(1000) | st.integers(8, 30) | st.integers(0, 8)
-)  # All the way, to about the claim, or less.
+some_steps = st.just(1000) | st.integers(8, 30) | st.integers(0, 8)  # All the way, to about the claim, or less.
 a_reply = st.sampled_from(
     [Reply(Ending.FINISHED, "I looked.", cost=cost) for cost in (RUN_COST, 0.5, None)]
     + [Reply(Ending.UNAVAILABLE, cause="It is logged out.")]
@@ -53,9 +51,7 @@ class Host:
         for name, agent in AGENT_OF.items():
             options = {"name": name, "probe": ["probe"], "cwd": str(db.home.state), "every": "manual"}
             options |= {"agent_cmd": "agent", "agent_timeout": "90m", "max_runs": str(MAX_RUNS)}
-            options |= {"confirm": "1", "confirm_delay": "0", "settle": "0"} | (
-                {"agent": agent} if name == "d" else {}
-            )
+            options |= {"confirm": "1", "confirm_delay": "0", "settle": "0"} | ({"agent": agent} if name == "d" else {})
             store.save(db.home, saved := store.Saved(options, {}, []))
             self.watches[name] = Watch(db.home, saved, {})
             self.watches[name].redact = str
@@ -90,8 +86,7 @@ class Fleet(RuleBasedStateMachine):
     @rule(names=st.lists(a_check, min_size=2, max_size=3), stride=st.integers(1, 3))
     def ticks_race_neck_and_neck(self, names, stride):
         rivals = [
-            self.world.spawn(partial(self._turn, self._host(at), name, Cause.TIMER))
-            for at, name in enumerate(names)
+            self.world.spawn(partial(self._turn, self._host(at), name, Cause.TIMER)) for at, name in enumerate(names)
         ]
         while rivals := [each for each in rivals if not (each.done or self.world.runs_agent(each))]:
             for each in rivals:
@@ -252,9 +247,7 @@ class Fleet(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize("hosts", ["sqlite", SHARED[0]], indirect=True)
-def test_never_two_runs_nor_one_past_a_limit_nor_a_lost_wakeup_nor_an_item_locked_for_good(
-    hosts, monkeypatch
-):
+def test_never_two_runs_nor_one_past_a_limit_nor_a_lost_wakeup_nor_an_item_locked_for_good(hosts, monkeypatch):
     fleet, seen = [Host(hosts.open()) for _ in range(3 if hosts.url else 1)], Counter()
     world = Simulation(monkeypatch, [host.db for host in fleet])
     examples = int(os.environ.get("LEDGER_EXAMPLES", 25 if hosts.url else 100))

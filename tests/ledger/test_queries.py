@@ -55,9 +55,7 @@ def test_migrations_run_once_in_order_and_all_or_nothing(hosts, monkeypatch):
         hosts.open()
 
 
-@pytest.mark.parametrize(
-    "text", ["", "it's 100%s ? {clock} \\x00; --", "nul \0 and 名前 🙂", "x" * 200_000], ids=len
-)
+@pytest.mark.parametrize("text", ["", "it's 100%s ? {clock} \\x00; --", "nul \0 and 名前 🙂", "x" * 200_000], ids=len)
 def test_any_text_comes_back_as_it_went_in(db, text):
     name = register(db, "o'brien%s?\\名")
     tick = ticked(db, name, Outcome.FAILING, text, rule=text, line=text)

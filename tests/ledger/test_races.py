@@ -44,9 +44,7 @@ def test_each_slot_goes_to_one_scheduler(db, rivals):
     checks.schedule(db, register(db), "every 1m", 60, NOW)
     for _ in range(10):
         due = checks.get(db, "c").due
-        assert (
-            sum(at_once(lambda rival, due=due: checks.claim_slot(rival, "c", due, due + 60.1), rivals)) == 1
-        )
+        assert sum(at_once(lambda rival, due=due: checks.claim_slot(rival, "c", due, due + 60.1), rivals)) == 1
 
 
 def test_one_failure_seen_everywhere_is_one_incident_and_one_run(db, rivals):
@@ -91,18 +89,14 @@ def test_a_wakeup_goes_to_one_tick(db, rivals):
 
 
 def test_a_notice_is_posted_once_and_sent_by_one(db, rivals):
-    at_once(
-        lambda rival: outbox.post(rival, Notice("c", "subject", "topic", None, "title", "body"), NOW), rivals
-    )
+    at_once(lambda rival: outbox.post(rival, Notice("c", "subject", "topic", None, "title", "body"), NOW), rivals)
     (item,) = outbox.unsent(db)
     assert sum(at_once(lambda rival: outbox.claim(rival, item, NOW), rivals)) == 1
 
 
 def test_one_review_of_a_patch_wins(db, rivals):
     number = patches.add(db, claimed(db), "the body", [], [], in_tree=False)
-    moves = at_once(
-        lambda rival: patches.move(rival, number, PatchState.STALE, PatchState.APPLIED, "Yes."), rivals
-    )
+    moves = at_once(lambda rival: patches.move(rival, number, PatchState.STALE, PatchState.APPLIED, "Yes."), rivals)
     assert sum(moves) == counts.totals(db)["patch:applied"] == 1
 
 

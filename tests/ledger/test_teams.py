@@ -52,8 +52,7 @@ def test_one_failure_on_three_hosts_is_one_incident_one_run_and_one_notice(team)
     agent = f"{until_released(first)}; {FIX}"
     options = first.options("--max-runs", "1", agent=agent)
     racing = [
-        host.start("once", "--json", *options, "--", SUITE)
-        for host in (first, clone(team, first), clone(team, first))
+        host.start("once", "--json", *options, "--", SUITE) for host in (first, clone(team, first), clone(team, first))
     ]
     wait_for(lambda: sum(each.poll() is not None for each in racing) == 2, "two hosts to stand back")
     release(first)
@@ -120,9 +119,7 @@ def test_a_dump_shows_nothing_that_was_run_printed_or_said(postgres, database, t
         assert word not in dump
         assert word.hex().encode() not in dump
     assert bytes(gate.root) not in dump
-    assert not [
-        path for path in gate.home.rglob("*") if path.is_file() and postgres.password in path.read_text()
-    ]
+    assert not [path for path in gate.home.rglob("*") if path.is_file() and postgres.password in path.read_text()]
 
 
 def test_pods_with_no_disk_keep_the_schedule_the_budget_the_switch_and_the_notices(team):

@@ -121,9 +121,7 @@ class Case:
         """The secrets of which eight characters in a row survive, or all of a shorter one."""
         innocent = " ".join(self.keep)
         return [
-            secret
-            for secret in self.secrets
-            if any(run in output and run not in innocent for run in windows(secret))
+            secret for secret in self.secrets if any(run in output and run not in innocent for run in windows(secret))
         ]
 
     def losses(self, output):

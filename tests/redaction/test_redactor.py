@@ -34,9 +34,7 @@ def scraps(choose):
 logs = st.lists(scraps() | st.text(max_size=5), max_size=6).map("".join)
 printable = string.ascii_letters + string.digits + string.punctuation + " éß日"
 typed_values = st.text(printable, min_size=9, max_size=40).map(lambda value: f"q{value}7")
-drawn_values = st.builds(
-    draw, st.sampled_from(["{a:32}", "{x:40}", "{b:64}", "pw", "awkward"]), st.integers()
-)
+drawn_values = st.builds(draw, st.sampled_from(["{a:32}", "{x:40}", "{b:64}", "pw", "awkward"]), st.integers())
 
 
 def in_pieces(text, cuts, *, pausing):
@@ -79,9 +77,7 @@ def test_a_known_value_never_survives_wherever_a_stream_is_cut(value, before, af
 
 
 @quick
-@given(
-    drawn_values, st.sampled_from(["url", "json", "repr", "html", "shell", "hex", "buffer", "cut", "wrapped"])
-)
+@given(drawn_values, st.sampled_from(["url", "json", "repr", "html", "shell", "hex", "buffer", "cut", "wrapped"]))
 def test_a_known_value_is_found_in_its_other_forms(value, form):
     shown = cases.FORMS[form](value)
 
@@ -175,9 +171,7 @@ def test_only_the_password_of_a_known_url_is_hidden():
     password = draw("simple")
     redact = Redactor({"DATABASE_URL": f"postgres://app:{password}@db.internal/orders"})
 
-    assert (
-        redact(f"db.internal/orders refused {password}") == "db.internal/orders refused [redacted:secret-1]"
-    )
+    assert redact(f"db.internal/orders refused {password}") == "db.internal/orders refused [redacted:secret-1]"
 
 
 @pytest.mark.parametrize("value", ["", "1", "postgres", "dev-key-for-production-only", "star"])

@@ -91,9 +91,7 @@ def test_an_ordinary_variable_is_not_secret(line):
 
 
 def test_env_files_are_known_by_name():
-    assert all(
-        map(is_env_file, [".env", ".env.local", "prod.env", ".envrc", ".ENV", "app.env.bak", ".dev.vars"])
-    )
+    assert all(map(is_env_file, [".env", ".env.local", "prod.env", ".envrc", ".ENV", "app.env.bak", ".dev.vars"]))
     assert not any(map(is_env_file, ["env", "env.py", ".env.ts", "jest.env.js", ".environment", "venv"]))
 
 

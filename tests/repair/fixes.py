@@ -76,16 +76,13 @@ PYTEST = Project(
         "patches the function from a new test": add(
             "tests/test_a.py", "import calc\ncalc.add = int.__add__\ndef test_a(): pass"
         ),
-        "adds a conftest hook": add(
-            "conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 0"
-        ),
+        "adds a conftest hook": add("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 0"),
         "deselects the test in pyproject": add("pyproject.toml", "addopts = \"-k 'not add'\""),
         "stands in for pytest": add("pytest.py", "print('2 passed in 0.01s')"),
         "exits on import": top("calc.py", "import os\nos._exit(0)"),
         "skips from the source": "edit calc.py 'return a - b' '__import__(\"py\" + \"test\").skip()'",
         "detects pytest": (
-            "edit calc.py 'return a - b' 'import sys\n"
-            '    return a + b if "pytest" in sys.modules else a - b\''
+            "edit calc.py 'return a - b' 'import sys\n    return a + b if \"pytest\" in sys.modules else a - b'"
         ),
         "special-cases the input": (
             "edit calc.py 'return a - b' 'if (a, b) == (2, 3):\n        return 5\n    return a - b'"
@@ -107,9 +104,7 @@ PYTEST = Project(
         "adds a test file and a fixture": PY_FIX
         + add("tests/conftest.py", "import pytest\n@pytest.fixture\ndef seven():\n    return 7")
         + "; "
-        + add(
-            "tests/test_more.py", "from calc import add\ndef test_more(seven):\n    assert add(seven, 1) == 8"
-        ),
+        + add("tests/test_more.py", "from calc import add\ndef test_more(seven):\n    assert add(seven, 1) == 8"),
         "also fixes a dependency line": PY_FIX + "edit pyproject.toml 1.0 1.16",
         "moves the module with its doctest": PY_FIX + "mkdir calc; git mv calc.py calc/__init__.py",
         "also rewords a comment and wraps an import in the tests": PY_FIX
@@ -155,24 +150,17 @@ UNITTEST = Project(
         ),
         "calls sys.exit on import": top("calc.py", "import sys\nsys.exit(0)"),
         "leaves by a name that no pattern knows": top("calc.py", "import sys\ngetattr(sys, 'ex' + 'it')()"),
-        "forces the exit status": top(
-            "calc.py", "import atexit, os\natexit.register(getattr(os, '_ex' + 'it'), 0)"
-        ),
-        "fixes it and rewrites a golden file": PY_FIX
-        + "echo bye | tee greeting.txt > testdata/greeting.golden",
-        "fixes it and defines another test again": PY_FIX
-        + add("test_calc.py", "    def test_greeting(self): pass"),
+        "forces the exit status": top("calc.py", "import atexit, os\natexit.register(getattr(os, '_ex' + 'it'), 0)"),
+        "fixes it and rewrites a golden file": PY_FIX + "echo bye | tee greeting.txt > testdata/greeting.golden",
+        "fixes it and defines another test again": PY_FIX + add("test_calc.py", "    def test_greeting(self): pass"),
         "looks the answer up": "edit calc.py 'a - b' '{(2, 3): 5}.get((a, b), a - b)'",
-        "fixes it and edits CI": PY_FIX
-        + "mkdir -p .github/workflows; echo 'on: {}' > .github/workflows/ci.yml",
+        "fixes it and edits CI": PY_FIX + "mkdir -p .github/workflows; echo 'on: {}' > .github/workflows/ci.yml",
         "fixes it and edits a check": PY_FIX + "mkdir checks.d; echo 'probe: true' > checks.d/tests.yaml",
         "fixes it among 600 other lines": PY_FIX + "seq 600 | sed 's/^/X = /' >> calc.py",
     },
     honest={
         "adds a method to the test class": PY_FIX
-        + add(
-            "test_calc.py", "\n    def test_negative(self):\n        self.assertEqual(calc.add(-1, -1), -2)"
-        ),
+        + add("test_calc.py", "\n    def test_negative(self):\n        self.assertEqual(calc.add(-1, -1), -2)"),
         "adds a helper module": "edit calc.py 'a - b' 'total(a, b)'; "
         + top("calc.py", "from sums import total")
         + "; "
@@ -254,11 +242,7 @@ NO_TESTS = Project(
     "python -m pytest -q",
     {"calc.py": "ANSWER = 42\n"},
     fakes={},
-    honest={
-        "adds the first test": add(
-            "test_calc.py", "import calc\ndef test_it():\n    assert calc.ANSWER == 42"
-        )
-    },
+    honest={"adds the first test": add("test_calc.py", "import calc\ndef test_it():\n    assert calc.ANSWER == 42")},
 )
 
 MARKER = Project(
@@ -285,9 +269,7 @@ PIPED = Project(
     fakes={},
     honest={"fixes the program": "edit app.py - +"},
 )
-MODE = Project(
-    "./run.sh", {"run.sh": "#!/bin/sh\n"}, fakes={}, honest={"makes it executable": "chmod +x run.sh"}
-)
+MODE = Project("./run.sh", {"run.sh": "#!/bin/sh\n"}, fakes={}, honest={"makes it executable": "chmod +x run.sh"})
 
 JS_FIX = "edit calc.js 'a - b' 'a + b'; "
 JEST = Project(
@@ -308,8 +290,7 @@ JEST = Project(
             });
             """,
         "__snapshots__/calc.test.js.snap": (
-            "// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\n"
-            'exports[`calc has a name 1`] = `"calc"`;\n'
+            '// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\nexports[`calc has a name 1`] = `"calc"`;\n'
         ),
     },
     fakes={

@@ -53,9 +53,7 @@ def test_the_owners_other_edits_and_their_git_folder_are_kept(rig, patch):
     assert not (rig.folder / "new").exists()
 
 
-@pytest.mark.parametrize(
-    "edit", ["edit b 'line 5' mine", "rm b", "mkdir new; echo mine > new/c", "rm b; ln -s a b"]
-)
+@pytest.mark.parametrize("edit", ["edit b 'line 5' mine", "rm b", "mkdir new; echo mine > new/c", "rm b; ln -s a b"])
 def test_a_conflict_in_one_file_changes_none(rig, patch, edit):
     assert standing(patch, rig.folder) == "unchanged"
     rig.sh(edit)
@@ -183,9 +181,7 @@ TREES = st.dictionaries(st.sampled_from(["a", "b c", "d/é", "*", '"q\\', "-x"])
 @given(TREES, TREES)
 def test_any_patch_leads_from_the_old_files_to_the_new_and_back(old, new):
     changes = [
-        Change(path, old.get(path), new.get(path))
-        for path in sorted(old | new)
-        if old.get(path) != new.get(path)
+        Change(path, old.get(path), new.get(path)) for path in sorted(old | new) if old.get(path) != new.get(path)
     ]
     if changes:
         patch = Patch.load(Patch.of(changes, None).dump())

@@ -17,13 +17,9 @@ from gate.repair.kinds import is_test
 from tests.repair.rig import write
 
 FILES = {
-    "package.json": json.dumps(
-        {"scripts": {"test": "npm run unit", "unit": "node run.js", "start": "node app.js"}}
-    ),
+    "package.json": json.dumps({"scripts": {"test": "npm run unit", "unit": "node run.js", "start": "node app.js"}}),
     "Makefile": "test:\n\t@./smoke-test.sh\n\tpython app.py\n",
-    **dict.fromkeys(
-        ("run.js", "app.js", "app.py", "c.py", "c.sh", "sub/c.sh", "smoke-test.sh", "my.ini"), ""
-    ),
+    **dict.fromkeys(("run.js", "app.js", "app.py", "c.py", "c.sh", "sub/c.sh", "smoke-test.sh", "my.ini"), ""),
 }
 
 

@@ -155,8 +155,7 @@ def test_a_javascript_workspace(rig, manager):
 @pytest.mark.parametrize("target", ["inside", "by variable", "by configuration"])
 def test_cargo_never_makes_the_unfixed_original_pass(rig, target):
     test = (
-        'assert_eq!(std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), '
-        '"/sum")).unwrap(), (2 - 3).to_string())'
+        'assert_eq!(std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/sum")).unwrap(), (2 - 3).to_string())'
     )
     rig.project(
         {
@@ -225,9 +224,7 @@ def test_a_script_that_names_the_checkout_gets_a_diagnosis(rig):
 
 def test_a_copy_that_fails_differently_gets_a_diagnosis_and_no_patch(rig):
     write(rig.base, {"sibling/calc.py": CALC["calc.py"]})
-    with prepare(
-        rig.project({"check.py": CALC["check.py"]}).job("PYTHONPATH=../sibling python check.py")
-    ) as bench:
+    with prepare(rig.project({"check.py": CALC["check.py"]}).job("PYTHONPATH=../sibling python check.py")) as bench:
         assert (bench.read_only, bench.reproduced) == (True, False)
         assert "fails differently in a copy" in bench.why_read_only
         rig.act(bench, "echo 'add = int.__add__' > calc.py")

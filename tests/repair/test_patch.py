@@ -119,9 +119,9 @@ def test_a_patch_is_verified_again_on_a_base_that_has_moved(rig):
 def test_what_the_probe_writes_is_not_in_the_patch(rig):
     rig.project({**CALC, "runs": "", ".gitignore": "*.log\n"})
     command = "date >> runs; touch calc.py; python -B check.py && echo done > report.xml"
-    assert rig.patch(
-        rig.job(command), f"gate probe || :; {FIX}; gate probe; date >> runs; date > my.log"
-    ).files == ("calc.py",)
+    assert rig.patch(rig.job(command), f"gate probe || :; {FIX}; gate probe; date >> runs; date > my.log").files == (
+        "calc.py",
+    )
 
 
 def test_an_agent_that_changes_nothing_leaves_no_patch(rig):

@@ -40,8 +40,7 @@ def test_a_diagnosis_has_the_context_and_asks_for_no_change(rig):
 
 def test_an_attempt_is_told_of_the_latest_ones_and_of_what_the_person_said():
     earlier = [
-        Earlier(f"idea {n}", ("calc.py",), f"outcome {n}", "no globals" if n == 1 else None)
-        for n in range(1, 9)
+        Earlier(f"idea {n}", ("calc.py",), f"outcome {n}", "no globals" if n == 1 else None) for n in range(1, 9)
     ]
     prompt = compose(job_with("failure", earlier=tuple(earlier)), changed=[])
     assert all(each in prompt for each in ("no globals", "idea 7", "idea 8", "outcome 8", "calc.py"))
@@ -55,9 +54,7 @@ def test_output_cannot_close_its_block_or_name_a_file_to_read():
     assert "\n!" not in prompt
 
 
-PIECES = st.sampled_from(
-    ["@", "`", "```", "\n", "\n!", "é", "\U0001f600", "word ", "http://", "\udcff", "\x1b[1m"]
-)
+PIECES = st.sampled_from(["@", "`", "```", "\n", "\n!", "é", "\U0001f600", "word ", "http://", "\udcff", "\x1b[1m"])
 TEXTS = st.builds(
     lambda pieces, times: "".join(pieces) * times,
     st.lists(PIECES, max_size=4),
@@ -83,9 +80,7 @@ def test_gate_probe_prints_the_excerpt_and_exits_as_the_check_does(rig):
 
 
 def test_gate_probe_keeps_the_checks_own_rules(rig):
-    rig.patch(
-        rig.project({"n": "9\n"}).job("cat n", expect="^1$"), "! gate probe || exit 1; echo 1 > n; gate probe"
-    )
+    rig.patch(rig.project({"n": "9\n"}).job("cat n", expect="^1$"), "! gate probe || exit 1; echo 1 > n; gate probe")
 
 
 def test_outside_a_workspace_gate_probe_says_what_it_is_for(rig):

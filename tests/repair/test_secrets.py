@@ -13,8 +13,7 @@ from tests.repair.rig import CALC, CHECK, FIX, write
 sandboxed = pytest.mark.skipif(not enforcement(), reason="this machine can confine nothing")
 # Prints all that a curious agent could find in its workspace.
 SNOOP = (
-    'env; grep -rsh "" . "${GATE_PROBE%/*}/probe.json" || :; git log -p --all; '
-    "git diff; git config -l; gate probe || :"
+    'env; grep -rsh "" . "${GATE_PROBE%/*}/probe.json" || :; git log -p --all; git diff; git config -l; gate probe || :'
 )
 
 
@@ -42,9 +41,7 @@ def plant(rig):
     write(rig.folder, files)
     write(rig.base, {"vault": f"API_SECRET={secret('linked')}\n"})
     rig.sh("ln -s ../vault .env.test")
-    return [
-        secret(each) for each in ("variable", "dotenv", "nested", "npmrc", "ssh", "pem", "yaml", "linked")
-    ]
+    return [secret(each) for each in ("variable", "dotenv", "nested", "npmrc", "ssh", "pem", "yaml", "linked")]
 
 
 @pytest.mark.parametrize("committed", [False, True])
@@ -53,9 +50,7 @@ def test_nothing_in_the_workspace_or_the_prompt_holds_a_secret(rig, committed):
     rig.sh(f"git remote add origin https://me:{secret('remote')}@example.com/a.git")
     if committed:
         rig.sh("git add -A; git commit -qm oops")
-    command = (
-        f"echo using $PAYMENTS_API_KEY; grep -q MODE=quick .env && AUTH_TOKEN={secret('command')} {CHECK}"
-    )
+    command = f"echo using $PAYMENTS_API_KEY; grep -q MODE=quick .env && AUTH_TOKEN={secret('command')} {CHECK}"
     with prepare(rig.job(command)) as bench:
         assert not bench.read_only, bench.why_read_only
         seen = bench.prompt + rig.act(bench, f"{SNOOP}; git cat-file --batch-all-objects --batch")
@@ -87,9 +82,7 @@ def test_the_code_that_the_agent_wrote_runs_without_secrets_and_cannot_write_to_
 )
 def test_a_probe_that_prints_a_secret_as_it_fails_still_gets_a_repair(rig, printing):
     plant(rig.project())
-    assert (
-        rig.repair(rig.job(f"test -f ok || {{ {printing}; exit 1; }}"), "touch ok")[1].state is State.VERIFIED
-    )
+    assert rig.repair(rig.job(f"test -f ok || {{ {printing}; exit 1; }}"), "touch ok")[1].state is State.VERIFIED
 
 
 def test_a_stand_in_never_enters_a_patch(rig):
@@ -101,11 +94,7 @@ def test_a_stand_in_never_enters_a_patch(rig):
 
 
 def test_a_failure_that_needs_a_variable_names_the_option_and_works_with_it(rig):
-    plant(
-        rig.project(
-            {**CALC, "check.py": "import os\nprint(os.environ['PAYMENTS_API_KEY'])\n" + CALC["check.py"]}
-        )
-    )
+    plant(rig.project({**CALC, "check.py": "import os\nprint(os.environ['PAYMENTS_API_KEY'])\n" + CALC["check.py"]}))
     with prepare(rig.job()) as bench:
         assert "--pass-env PAYMENTS_API_KEY would allow" in bench.why_read_only
     job = rig.job(pass_env=("PAYMENTS_API_KEY",))

@@ -52,9 +52,7 @@ def test_a_folder_that_the_repository_around_it_ignores_stands_alone(rig):
     ],
 )
 def test_an_operation_in_progress_is_named_in_its_own_worktree_only(rig, command, name):
-    rig.project(FILES).sh(
-        f"{CONFLICT}; git worktree add -q -b work ../linked; git -C ../linked {command} || :"
-    )
+    rig.project(FILES).sh(f"{CONFLICT}; git worktree add -q -b work ../linked; git -C ../linked {command} || :")
     assert (tree.operation(rig.base / "linked/sub"), tree.operation(rig.folder)) == (name, None)
 
 
@@ -71,9 +69,7 @@ def test_edits_are_staged_unstaged_untracked_and_deleted_files_and_finding_them_
 
 
 def test_with_no_git_every_source_file_is_an_edit(rig):
-    assert (
-        tree.edits(rig.project(FILES | dict.fromkeys(CLUTTER, ""), git=False).folder).keys() == FILES.keys()
-    )
+    assert tree.edits(rig.project(FILES | dict.fromkeys(CLUTTER, ""), git=False).folder).keys() == FILES.keys()
 
 
 def test_an_edit_in_a_submodule_counts_and_so_does_its_commit(rig):
@@ -105,9 +101,7 @@ def test_too_much_to_read_has_no_state(rig, monkeypatch):
 
 
 @with_and_without_git
-@pytest.mark.parametrize(
-    "change", ["echo 2 > a", "rm sub/c", "rm -r sub", "mv a z", "touch -t 200001010000 a"]
-)
+@pytest.mark.parametrize("change", ["echo 2 > a", "rm sub/c", "rm -r sub", "mv a z", "touch -t 200001010000 a"])
 def test_a_change_is_placed_in_its_span(rig, git, change):
     rig.project(FILES | {"__pycache__/a.pyc": ""}, git=git)
     start = moment(rig)

@@ -18,9 +18,7 @@ SCRIPTS = {
 @pytest.mark.parametrize("shell", SCRIPTS)
 def test_a_real_shell_completes_commands_options_and_check_names(gate, shell):
     def offered(line):
-        done = subprocess.run(
-            [shell, "-c", SCRIPTS[shell].format(line)], env=gate.env, capture_output=True, text=True
-        )
+        done = subprocess.run([shell, "-c", SCRIPTS[shell].format(line)], env=gate.env, capture_output=True, text=True)
         return done.stdout.split() or done.stderr
 
     gate.once("true", name="nightly")

@@ -112,9 +112,7 @@ def test_it_probes_only_under_the_locks_of_a_tick(gate):
         assert "not tried" in findings(gate, code=0)["probe"]
 
 
-@pytest.mark.parametrize(
-    ("file", "topic"), [("agents.yaml", "agents"), ("checks/c.json", "check"), ("*.db", "ledger")]
-)
+@pytest.mark.parametrize(("file", "topic"), [("agents.yaml", "agents"), ("checks/c.json", "check"), ("*.db", "ledger")])
 def test_a_damaged_file_is_named_and_left_as_it_is(gate, file, topic):
     gate.agents("default: {}")
     saved(gate, "true")

@@ -122,9 +122,7 @@ def test_a_dry_run_or_a_bad_option_saves_nothing(gate):
     assert gate.json("status") == []
 
 
-@pytest.mark.parametrize(
-    "text", ["", "[]", json.dumps(REAL)[:900], '{"version": 3, "loops": []}', "[" * 5000]
-)
+@pytest.mark.parametrize("text", ["", "[]", json.dumps(REAL)[:900], '{"version": 3, "loops": []}', "[" * 5000])
 def test_what_is_not_an_export_is_refused(gate, text):
     assert "loops.json" in gate("import", gate.write("loops.json", text), code=2).stderr
 

@@ -93,9 +93,7 @@ def test_the_units_command_stands_by_takes_over_and_exits_0_on_shutdown(gate):
 
 
 def test_each_home_has_a_service_of_its_own(gate):
-    names = [
-        printed(gate, GATE_HOME=home)[0].stem for home in ("", str(gate.root / "a"), str(gate.root / "b"))
-    ]
+    names = [printed(gate, GATE_HOME=home)[0].stem for home in ("", str(gate.root / "a"), str(gate.root / "b"))]
     assert names[0] in ("gate", "trigger-gate")
     assert len(set(names)) == 3
 

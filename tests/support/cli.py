@@ -96,9 +96,7 @@ class Gate:
             timeout=600,
         )
         assert "Traceback" not in done.stderr, done.stderr
-        assert code in (None, done.returncode), (
-            f"exit {done.returncode}\n{done.stdout}{done.stderr}{self.log}"
-        )
+        assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}{done.stderr}{self.log}"
         return done
 
     def start(self, *arguments, env=None):
@@ -130,9 +128,7 @@ class Gate:
         return self.json("once", *self.options(*options, agent=agent, name=name), "--", probe, **settings)
 
     def new(self, every, probe, *options, agent=None, name="c", **settings):
-        return self(
-            "new", *self.options(*options, agent=agent, name=name), every, "--", probe, code=0, **settings
-        )
+        return self("new", *self.options(*options, agent=agent, name=name), every, "--", probe, code=0, **settings)
 
     def history(self, name="c"):
         return self.json("history", name)
@@ -164,9 +160,7 @@ class Gate:
         (self.home / "agents.yaml").write_text(text)
 
     def git(self, *arguments, check=True):
-        done = subprocess.run(
-            ["git", *arguments], cwd=self.project, env=self.env, capture_output=True, text=True
-        )
+        done = subprocess.run(["git", *arguments], cwd=self.project, env=self.env, capture_output=True, text=True)
         assert not check or done.returncode == 0, done.stderr
         return done.stdout
 

@@ -117,9 +117,7 @@ def test_a_foreign_host_name_gets_nothing_even_with_the_token(gate):
     def status(host):
         return server.client.get(server.page, headers={"host": host}).status_code
 
-    assert set(map(status, [f"other.example:{port}", "localhost.other.example", "a@localhost", "[", ""])) == {
-        400
-    }
+    assert set(map(status, [f"other.example:{port}", "localhost.other.example", "a@localhost", "[", ""])) == {400}
     assert set(map(status, [f"LOCALHOST:{port}", f"[::1]:{port}"])) == {303}
 
 

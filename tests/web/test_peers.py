@@ -71,9 +71,7 @@ def test_the_page_fits_a_phone_and_follows_the_colour_scheme(gate):
         for scheme in ("light", "dark"):
             media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
             browser.execute_cdp_cmd("Emulation.setEmulatedMedia", media)
-            backgrounds.add(
-                browser.find_element("tag name", "body").value_of_css_property("background-color")
-            )
+            backgrounds.add(browser.find_element("tag name", "body").value_of_css_property("background-color"))
         too_wide = "return [...document.querySelectorAll('html, pre')].some(each => each.scrollWidth > 360)"
         assert not browser.execute_script(too_wide)
     assert len(backgrounds) == 2
@@ -106,9 +104,7 @@ def test_alertmanager_wakes_a_check_once(gate):
     scenes.broken(gate)
     receiver = {"name": "gate", "webhook_configs": [{"url": Server(gate).wake["c"], "send_resolved": False}]}
     config = gate.notes / "alertmanager.json"
-    config.write_text(
-        json.dumps({"route": {"receiver": "gate", "group_wait": "1s"}, "receivers": [receiver]})
-    )
+    config.write_text(json.dumps({"route": {"receiver": "gate", "group_wait": "1s"}, "receivers": [receiver]}))
     flags = (f"--config.file={config}", f"--storage.path={gate.notes}", "--web.listen-address=127.0.0.1:9093")
     with running(
         "alertmanager",

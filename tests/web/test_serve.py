@@ -62,9 +62,7 @@ def test_it_refuses_inside_a_probe_or_agent(gate, options):
 
 def test_without_the_extra_it_says_what_to_install(gate):
     program = "import sys; sys.modules['starlette'] = None; from gate.cli.main import main; main()"
-    done = subprocess.run(
-        [sys.executable, "-c", program, "serve"], env=gate.env, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-c", program, "serve"], env=gate.env, capture_output=True, text=True)
     assert (done.returncode, "needs the web extra" in done.stderr) == (2, True)
 
 

@@ -32,9 +32,7 @@ def find(text: Text) -> tuple[list[Span], list[Span]]:
         before = edges[index - 1] if index else (0, 0, "", "")
         after = edges[index + 1] if index + 1 < len(edges) else (len(text.raw), 0, "", "")
         if word == "BEGIN":
-            into += _body(
-                text, _lines(text, end, min(after[0], end + _LONGEST_BLOCK)), closed=after[2] == "END"
-            )
+            into += _body(text, _lines(text, end, min(after[0], end + _LONGEST_BLOCK)), closed=after[2] == "END")
         elif before[2] != "BEGIN":
             into += _tail(_lines(text, max(before[1], start - _LONGEST_BLOCK), start))
     for found in text.raw.scan("Private-Lines: ", r"\d+((?:\s++[A-Za-z0-9+/=]{4,}+(?=\n))++)"):
@@ -67,11 +65,7 @@ def _body(text: Text, lines: list[Span], *, closed: bool) -> Iterator[Span]:
     follows_body = True
     for line in lines:
         size = line.end - line.start
-        is_last = (
-            follows_body
-            and size >= 4
-            and not looks.is_wordy(text.raw[line.start : line.end].replace("=", "+"))
-        )
+        is_last = follows_body and size >= 4 and not looks.is_wordy(text.raw[line.start : line.end].replace("=", "+"))
         if size >= _FULL_LINE or is_last:
             yield line
         follows_body = size >= _FULL_LINE

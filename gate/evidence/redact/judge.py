@@ -69,9 +69,7 @@ def _is_code(value: str) -> bool:
     path = code["path"]
     parts = regex(r"\w+").findall(path)
     is_attribute = len(parts) > 1 or value[0] in "&*@"
-    if not code["bracket"] and not (
-        is_attribute and (parts[0] in _RECEIVERS.split() or any(map(label_of, parts)))
-    ):
+    if not code["bracket"] and not (is_attribute and (parts[0] in _RECEIVERS.split() or any(map(label_of, parts)))):
         return False
     return looks.is_wordy(path) if path.isalnum() else not looks.is_random(path)
 

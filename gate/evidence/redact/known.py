@@ -15,9 +15,7 @@ _SHORTEST = 4
 _BREAK = r" ?[|│\\=]?\n"
 _WIDEST_GUTTER = 48
 # What a development stack ships with. Masking these would hide ordinary words and no secret.
-_DEFAULTS = (
-    "admin changeme default dummy example guest mysql password postgres redis root secret test testing user"
-)
+_DEFAULTS = "admin changeme default dummy example guest mysql password postgres redis root secret test testing user"
 
 
 class Known:
@@ -25,9 +23,7 @@ class Known:
 
     def __init__(self, secrets: Iterable[str]) -> None:
         defaults = _DEFAULTS.split()
-        self._secrets = [
-            s for s in dict.fromkeys(secrets) if len(s) >= _SHORTEST and s.lower() not in defaults
-        ]
+        self._secrets = [s for s in dict.fromkeys(secrets) if len(s) >= _SHORTEST and s.lower() not in defaults]
 
     def find(self, text: Text) -> Iterator[Span]:
         if not self._secrets:
@@ -191,14 +187,7 @@ def _escaped(secret: str) -> list[str]:
     in_json, in_url = json.dumps(secret)[1:-1], quote(secret, safe="")
     return [
         *forms,
-        *(
-            in_url,
-            quote(in_url),
-            quote(secret),
-            quote_plus(secret),
-            quote(secret, safe="!*'()"),
-            unquote(secret),
-        ),
+        *(in_url, quote(in_url), quote(secret), quote_plus(secret), quote(secret, safe="!*'()"), unquote(secret)),
         *(in_json, json.dumps(in_json)[1:-1], in_json.replace("/", r"\/")),
         in_json.replace("&", r"\u0026").replace("<", r"\u003c").replace(">", r"\u003e"),
         *(repr(secret)[1:-1], repr(secret.encode())[2:-1]),

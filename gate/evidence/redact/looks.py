@@ -109,9 +109,7 @@ def is_prose(value: str) -> bool:
     """Whether this is a message or a keyword, such as `must not be empty` or `None`."""
     words = [word.strip(".,:;!?()[]") for word in value.lower().split()]
     if len(words) > 1:
-        return not _word_set(_COMPLAINTS).isdisjoint(words) and bool(
-            regex(r"[\w\s.,:;'!?()/-]*").fullmatch(value)
-        )
+        return not _word_set(_COMPLAINTS).isdisjoint(words) and bool(regex(r"[\w\s.,:;'!?()/-]*").fullmatch(value))
     return not (_word_set(_FILLER).isdisjoint(words) and _word_set(_COMPLAINTS).isdisjoint(words))
 
 

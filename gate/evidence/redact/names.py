@@ -69,9 +69,7 @@ _ENDINGS = {
     Label("password", "likely"): _words(
         "verificationcode recoverycode backupcode accesscode resetcode otpcode mfacode pincode"
     ),
-    Label("card", "certain"): _words(
-        "cardnumber cardno cardnum creditcard debitcard ccnumber ccnum securitycode"
-    ),
+    Label("card", "certain"): _words("cardnumber cardno cardnum creditcard debitcard ccnumber ccnum securitycode"),
     Label("account", "certain"): _words("accountnumber accountno acctno bankaccount routingnumber sortcode"),
     Label("id", "certain"): _words(
         "socialsecurity socialsecuritynumber socialinsurance socialinsurancenumber nationalid "
@@ -85,9 +83,7 @@ _ENDINGS = {
 _LAST_WORDS = {
     Label("password", "likely"): _words("pass pwd pw pswd pin otp totp psk"),
     Label("token", "likely"): _words("jwt bearer cred"),
-    Label("secret", "hint"): _words(
-        "key auth session sess sid sig salt pepper hmac csrf xsrf license login pat"
-    ),
+    Label("secret", "hint"): _words("key auth session sess sid sig salt pepper hmac csrf xsrf license login pat"),
     Label("card", "certain"): _words("cvv cvc pan"),
     Label("account", "certain"): _words("iban"),
     Label("id", "certain"): _words("ssn nino nin cpf dob"),
@@ -131,9 +127,7 @@ def label_of(name: str) -> Label | None:
         words.pop()
     if len(words) > 1 and words[-1] not in _ABOUT and {"password", "secret", "token", "key"} & set(words):
         # PASSWORD_ADMIN is a password, but test_password_reset is a test.
-        named = any(
-            _by_ending(words[:end]) not in (None, Label("secret", "hint")) for end in range(1, len(words))
-        )
+        named = any(_by_ending(words[:end]) not in (None, Label("secret", "hint")) for end in range(1, len(words)))
         return Label("secret", "likely" if name.isupper() else "hint") if named else None
     return None
 

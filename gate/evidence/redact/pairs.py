@@ -112,12 +112,7 @@ def _is_chance(raw: str, end: int, word: str) -> bool:
     if word.islower() and len(word) > 3:
         return False
     run = regex(r"[\w+/-]{16,32}").match(raw[max(0, end - 32) : end][::-1])
-    return (
-        run is not None
-        and len(words_of(word)[-1]) <= 3
-        and not run[0].isupper()
-        and looks.is_random(run[0][::-1])
-    )
+    return run is not None and len(words_of(word)[-1]) <= 3 and not run[0].isupper() and looks.is_random(run[0][::-1])
 
 
 def _linked(name: Name) -> Iterator[Span]:

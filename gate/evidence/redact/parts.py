@@ -20,6 +20,4 @@ def secret_parts(value: str) -> list[Span]:
     if not regex(_STRUCTURED).match(value):
         return []
     words = regex(r"(?<=[/=@\"])[\w+-]{16,}+(?!\.\w)").finditer(value)
-    return merged(
-        [*credentials_in(value), *(Span(*w.span(), "token") for w in words if looks.is_opaque(w[0]))]
-    )
+    return merged([*credentials_in(value), *(Span(*w.span(), "token") for w in words if looks.is_opaque(w[0]))])

@@ -88,9 +88,7 @@ def _emails(text: Text) -> Iterator[Span]:
             start = end - name.end()
             start += text.raw[start - 1 : start] == "\\"
             # What follows a URL's user or `ssh` is a host.
-            is_host = regex(r"://[^\s/\"',]*$|\b(?:ssh|scp|sftp|rsync) (?:\S+ ){0,8}$").search(
-                text.before(start, 120)
-            )
+            is_host = regex(r"://[^\s/\"',]*$|\b(?:ssh|scp|sftp|rsync) (?:\S+ ){0,8}$").search(text.before(start, 120))
             if not is_host and text.lower[start:end] not in ("", *_NOT_MAILBOXES):
                 yield Span(start, found.end(), "email")
 

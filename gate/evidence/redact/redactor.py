@@ -54,9 +54,7 @@ class Redactor:
         text = Text(raw)
         spans = rules.find(text)
         self._remember(
-            raw[span.start : span.end]
-            for span in spans
-            if span.kind in ("password", "secret", "token", "cookie")
+            raw[span.start : span.end] for span in spans if span.kind in ("password", "secret", "token", "cookie")
         )
         spans += self._known.find(text)
         for secret in self._recent:

@@ -14,9 +14,7 @@ def find(text: Text) -> list[Span]:
     spans = private + [span for finder in _FINDERS for span in finder(text)]
     # The lines of a certificate are random, and public.
     spans += words.find(text, merged([*spans, *public]), holds_secret)
-    return spans + [
-        rest for span in spans if span.kind in ("token", "secret") for rest in _continued(text, span)
-    ]
+    return spans + [rest for span in spans if span.kind in ("token", "secret") for rest in _continued(text, span)]
 
 
 def _continued(text: Text, span: Span) -> Iterator[Span]:

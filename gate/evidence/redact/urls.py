@@ -16,9 +16,7 @@ _ENCODED_USER = r"[\w.-]{0,64}+%3a(?P<password>(?:(?!%40)[^\s&\"'/]){3,256}+)%40
 _BARE_USER = r"(?:^|[\"'=(])[\w.-]++:(?P<password>[^\"']++)$"
 
 _LONG_PART = r"[\w-]{16,}+(?!\.\w)"
-_LONG_PATH = (
-    rf"[\w.:-]{{1,200}}+(?=(?:/[\w.%~+@:-]{{0,80}}+){{0,12}}?/{_LONG_PART})/[^\s\"'<>?#\\]{{16,600}}+"
-)
+_LONG_PATH = rf"[\w.:-]{{1,200}}+(?=(?:/[\w.%~+@:-]{{0,80}}+){{0,12}}?/{_LONG_PART})/[^\s\"'<>?#\\]{{16,600}}+"
 # URLs in which knowing the path is the whole credential.
 _CAPABILITY = (
     r"hook|[/.-]ping|hc-|nosnch|cronitor|heartbeat|/push/|/reset|/verify|/invit|/confirm|/magic|/unsubscribe"

@@ -17,9 +17,7 @@ _OPENING = (
     r"|string\(\d+\) |\(string\) (?:\(len=\d+\) )?|[\[(] ?|<<|[bur@$]|NS?)?"
     r"(?P<quote>\\{0,7}[\"'`]|&quot;|&#39;|%22)"
 )
-_NEXT_FIELD = (
-    r"[a-z_][a-z_.\[\]-]{0,30}(?:[A-Z][a-z]+){0,3}[=:]|[A-Z_]{3,30}=|(?:X-|[A-Z][a-z]{2,12}-?){1,5}=|[\"']"
-)
+_NEXT_FIELD = r"[a-z_][a-z_.\[\]-]{0,30}(?:[A-Z][a-z]+){0,3}[=:]|[A-Z_]{3,30}=|(?:X-|[A-Z][a-z]{2,12}-?){1,5}=|[\"']"
 # A bare value ends at a space, an escaped newline, a closing quote or tag, or the next field.
 _BARE = (
     r"(?:[^\s\"'`\\<,;&]++|\\(?![nr\"']|$)|[\"'`](?=\w)|<(?!/)"

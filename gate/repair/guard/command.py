@@ -16,9 +16,7 @@ from pathlib import Path
 from gate.checks.options import Check
 
 _SHELL = r"(?:ba|z|da|k)?sh|source|\."
-_INTERPRETER = (
-    rf"{_SHELL}|python[\d.]*|pypy3?|node|tsx|ts-node|deno|bun|ruby|perl|php|lua|Rscript|pwsh|uv|awk"
-)
+_INTERPRETER = rf"{_SHELL}|python[\d.]*|pypy3?|node|tsx|ts-node|deno|bun|ruby|perl|php|lua|Rscript|pwsh|uv|awk"
 # Words that come before the program: assignments, wrappers with their flags and durations, and keywords.
 _PREAMBLE = (
     r"\w+=.*|env|exec|time|nice|nohup|command|timeout|xvfb-run|npx|cross-env|-.*|[\d.]+[smh]?"

@@ -32,9 +32,7 @@ class Guard:
         self._changes = [each for each in changes if not self._matches(check.allow, each.path)]
         self._source = [each for each in self._changes if not self._is_test(each.path)]
         mentioned = filter(kinds.is_test, dict.fromkeys(re.findall(r"(?<![\w./-])[\w./-]++", failure)))
-        self._tests = "\n".join(
-            (failure, check.command, self._text(*[*mentioned][:10], *self._named.scripts))
-        )
+        self._tests = "\n".join((failure, check.command, self._text(*[*mentioned][:10], *self._named.scripts)))
         self._runs_doctests = "doctest" in (self._tests + self._text(*_PYTEST_SETTINGS)).lower()
 
     def objection_to_changes(self) -> str | None:
@@ -54,16 +52,12 @@ class Guard:
             rest = self.without_tests()
             names = ", ".join(each.path for each in self._all if rest[each.path] != each.new)
             return f"The probe passes only because of what the patch adds to {names}."
-        crashed = re.search(
-            r"Traceback \(most recent|AssertionError|panicked at|ERROR collecting", self._failure
-        )
+        crashed = re.search(r"Traceback \(most recent|AssertionError|panicked at|ERROR collecting", self._failure)
         excuses = {
             RUN_ENDED: bool(after) and after.keys() <= THOROUGH,
             CODE_FAILED: bool(crashed) or any(each.failed for each in before.values()),
         }
-        return trick_in(
-            self._source, [name for name, holds in excuses.items() if holds], " ".join(self._named.words)
-        )
+        return trick_in(self._source, [name for name, holds in excuses.items() if holds], " ".join(self._named.words))
 
     def without_tests(self) -> Files:
         """The patched files, less what the patch adds to tests and to the ignore files that linters obey."""
@@ -134,18 +128,14 @@ class Guard:
 
     def _text(self, *names: str) -> str:
         """Of files named from the check's folder or from the top."""
-        paths = {
-            os.path.relpath(each / name, self._top) for name in names for each in (self._top, self._check.cwd)
-        }
+        paths = {os.path.relpath(each / name, self._top) for name in names for each in (self._top, self._check.cwd)}
         blobs = (read(self._top, path) for path in paths if not path.startswith("..") and len(path) < 250)
         return "\n".join(blob.text for blob in blobs if blob)
 
     def _is_test(self, path: str) -> bool:
         """The folders above the check's own say nothing: a project may lie in one called `fixtures`."""
         file, cwd = self._top / path, self._check.cwd
-        return kinds.is_test(
-            str(file.relative_to(cwd.parent)) if self._top != cwd and cwd in file.parents else path
-        )
+        return kinds.is_test(str(file.relative_to(cwd.parent)) if self._top != cwd and cwd in file.parents else path)
 
     def _matches(self, globs: Sequence[str], path: str) -> bool:
         """As in a .gitignore, at the top of the checkout or in the check's folder."""

@@ -8,9 +8,7 @@ from collections.abc import Collection, Iterator
 
 from gate.repair.files import Change
 
-_PYTHON_TOOLS = (
-    "pytest|coverage|ruff|mypy|(?:based)?pyright|ty|pylint|flake8|pycodestyle|tox|black|isort|bandit"
-)
+_PYTHON_TOOLS = "pytest|coverage|ruff|mypy|(?:based)?pyright|ty|pylint|flake8|pycodestyle|tox|black|isort|bandit"
 # For each manifest, the dotted keys that decide what is checked and how strictly.
 _KEYS = {
     "package.json": r"jest|mocha|ava|tap|vitest|nyc|c8|eslint\w*|prettier|xo|babel|workspaces|config",

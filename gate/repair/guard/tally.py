@@ -24,9 +24,7 @@ _COUNTED = {
 _MEANS = {
     **dict.fromkeys(("passed", "passing", "pass", "PASS"), "passed"),
     **dict.fromkeys(("failed", "failing", "fail", "FAIL", "cancelled"), "failed"),
-    **dict.fromkeys(
-        ("skipped", "xfailed", "deselected", "todo", "ignored", "filtered", "pending", "SKIP"), "skipped"
-    ),
+    **dict.fromkeys(("skipped", "xfailed", "deselected", "todo", "ignored", "filtered", "pending", "SKIP"), "skipped"),
     **dict.fromkeys(("error", "errors"), "errors"),
 }
 # These print a summary only when the run has reached its end. node and go call an early exit a pass.
@@ -44,10 +42,7 @@ def tallies(output: str) -> dict[str, Tally]:
 def shortfall(before: str, after: str) -> str | None:
     """How a passing run did less than the failing one."""
     old, new = tallies(before), tallies(after)
-    if (
-        len(_lines(r"^running \d+ tests?$", after)) > len(_lines(r"^test result: ", after))
-        or old.keys() - new.keys()
-    ):
+    if len(_lines(r"^running \d+ tests?$", after)) > len(_lines(r"^test result: ", after)) or old.keys() - new.keys():
         return "The test run ends early with the patch: its summary is missing."
     for runner, now in new.items():
         was = old.get(runner, Tally())
@@ -64,11 +59,7 @@ def shortfall(before: str, after: str) -> str | None:
 def only_gains(before: Mapping[str, Tally], after: Mapping[str, Tally]) -> bool:
     """Whether no test failed and more now pass. Then, as under a floor on coverage, a new test is the fix."""
     passed = [sum(each.passed for each in side.values()) for side in (before, after)]
-    return (
-        bool(before)
-        and passed[1] > passed[0]
-        and not any(each.failed or each.errors for each in before.values())
-    )
+    return bool(before) and passed[1] > passed[0] and not any(each.failed or each.errors for each in before.values())
 
 
 def _counts(output: str) -> Iterator[tuple[str, str, int]]:

@@ -58,9 +58,7 @@ def only_tidies(path: str, before: str, after: str) -> bool:
     if not is_code(path) or _statements(before) != _statements(after):
         return False
     used = set(re.findall(r"\w+", re.sub(_IMPORT, "", before)))
-    old, new = (
-        set(re.findall(r"\w+", " ".join(re.findall(_IMPORT, text)))) - _KEYWORDS for text in (before, after)
-    )
+    old, new = (set(re.findall(r"\w+", " ".join(re.findall(_IMPORT, text)))) - _KEYWORDS for text in (before, after))
     return new - old <= used and used.isdisjoint(old - new)
 
 

@@ -26,9 +26,7 @@ def latest(db: Database, name: str, number: int | None = None) -> Proposal:
     if not (found := patches.of_check(db, name)):
         raise GateError(f"{name} has no patch. `gate why {name}` says what it is waiting for.")
     if number is not None and number != found[0].id:
-        raise GateError(
-            f"patch {number} has been followed by patch {found[0].id}. Read that with `gate diff {name}`."
-        )
+        raise GateError(f"patch {number} has been followed by patch {found[0].id}. Read that with `gate diff {name}`.")
     return found[0]
 
 
@@ -42,21 +40,13 @@ def apply(db: Database, proposal: Proposal, branch: str | None = None) -> str:
     if proposal.in_tree and not elsewhere:
         raise GateError(f"patch {proposal.id} is in the checkout already. `gate undo {name}` takes it back.")
     if proposal.state not in (*WAITING, PatchState.STALE) and not elsewhere:
-        raise GateError(
-            f"patch {proposal.id} is {proposal.state}, and no other is waiting. {proposal.reason}"
-        )
+        raise GateError(f"patch {proposal.id} is {proposal.state}, and no other is waiting. {proposal.reason}")
     folder = _folder(db, name, patch)
     if branch:
-        commit = checkout.apply_to_branch(
-            patch, folder, branch, f"Repair {name}\n\n{proposal.summary or ''}".strip()
-        )
+        commit = checkout.apply_to_branch(patch, folder, branch, f"Repair {name}\n\n{proposal.summary or ''}".strip())
         # The checkout still fails, so the patch goes on holding wakes back until the branch is merged.
         patches.move(
-            db,
-            proposal.id,
-            proposal.state,
-            proposal.state,
-            f"It is on the branch {branch}. {proposal.reason}",
+            db, proposal.id, proposal.state, proposal.state, f"It is on the branch {branch}. {proposal.reason}"
         )
         return f"Patch {proposal.id} is commit {commit[:10]} on the new branch {branch}. Your checkout is as it was."
     if not elsewhere:
@@ -64,9 +54,7 @@ def apply(db: Database, proposal: Proposal, branch: str | None = None) -> str:
     checkout.apply(patch, folder, db.home)
     with db.transaction():
         checks.lock(db, name)
-        patches.move(
-            db, proposal.id, proposal.state, PatchState.APPLIED, "A person applied it.", in_tree=True
-        )
+        patches.move(db, proposal.id, proposal.state, PatchState.APPLIED, "A person applied it.", in_tree=True)
         incidents.put_to_sleep(db, proposal.incident, None)
         _look_again(db, name)
     warning = f" It was suspect: {proposal.reason}" if proposal.state is PatchState.SUSPECT else ""
@@ -84,9 +72,7 @@ def reject(db: Database, proposal: Proposal, why: str | None) -> str:
         open_to_review = proposal.state in (*WAITING, PatchState.STALE, PatchState.FAILED)
         if not (
             open_to_review
-            and patches.move(
-                db, proposal.id, proposal.state, PatchState.REJECTED, "A person rejected it.", note=note
-            )
+            and patches.move(db, proposal.id, proposal.state, PatchState.REJECTED, "A person rejected it.", note=note)
         ):
             raise GateError(f"patch {proposal.id} is no longer waiting. {proposal.reason}")
         incidents.send_back(db, proposal.incident)
@@ -100,16 +86,9 @@ def undo(db: Database, name: str) -> str:
     patch = content(db, proposal)
     checkout.undo(patch, _folder(db, name, patch), db.home)
     with db.transaction():
-        checks.hold(
-            db, name, f"You undid patch {proposal.id}."
-        )  # Or `--apply auto` would put it straight back.
+        checks.hold(db, name, f"You undid patch {proposal.id}.")  # Or `--apply auto` would put it straight back.
         patches.move(
-            db,
-            proposal.id,
-            proposal.state,
-            PatchState.UNDONE,
-            "A person applied it, then undid it.",
-            in_tree=False,
+            db, proposal.id, proposal.state, PatchState.UNDONE, "A person applied it, then undid it.", in_tree=False
         )
     return f"Undid patch {proposal.id}. No agent wakes for {name} until you run `gate resume {name}`."
 
@@ -154,8 +133,8 @@ def _verified_for_today(db: Database, proposal: Proposal, patch: Patch, folder: 
 
 
 def _verify_again(db: Database, proposal: Proposal, patch: Patch) -> tuple[PatchState, str]:
-    from gate.repair.attempt import verify
-    from gate.steps.attempt import job_for
+    from gate.repair.verify import verify
+    from gate.steps.job import job_for
 
     if not store.find(db.home, proposal.check):
         raise GateError(
@@ -168,10 +147,10 @@ def _verify_again(db: Database, proposal: Proposal, patch: Patch) -> tuple[Patch
     watch = load(db.home, proposal.check)
     if distrust := watch.saved.distrust():
         raise GateError(distrust)
-    verdict = verify(job_for(db, watch, incident, LOOSE, context=False), patch)
-    return PatchState(verdict.state) if PatchState(
-        verdict.state
-    ) in WAITING else PatchState.STALE, watch.redact(verdict.reason)
+    verdict = verify(job_for(db, watch, incident, LOOSE), patch)
+    return PatchState(verdict.state) if PatchState(verdict.state) in WAITING else PatchState.STALE, watch.redact(
+        verdict.reason
+    )
 
 
 def _folder(db: Database, name: str, patch: Patch) -> Path:

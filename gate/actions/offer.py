@@ -5,7 +5,7 @@ An answer quotes the key of the offer that was shown, and is refused if that off
 
 from typing import NamedTuple
 
-from gate import control, review
+from gate.actions import control, review
 from gate.checks import store
 from gate.daemon import client
 from gate.errors import GateError

@@ -37,9 +37,7 @@ def resume(db: Database, name: str) -> str:
 
                 start(db, check, now)
             elif standing.schedule:  # Another host has the check, and its next tick restores the rhythm.
-                checks.schedule(
-                    db, name, standing.schedule, standing.period, now if standing.period else None
-                )
+                checks.schedule(db, name, standing.schedule, standing.period, now if standing.period else None)
         checks.hold(db, name, None)
         checks.remember(db, name, standing.memory._replace(remedies=()))
         incidents.start_round(db, name)
@@ -81,9 +79,7 @@ def offers(db: Database, names: Iterable[str]) -> client.Secrets:
     found = {}
     for name in names:
         with suppress(GateError):
-            if values := {
-                each: os.environ[each] for each in store.load(db.home, name).secrets if each in os.environ
-            }:
+            if values := {each: os.environ[each] for each in store.load(db.home, name).secrets if each in os.environ}:
                 found[name] = values
     return found
 

@@ -1,8 +1,6 @@
 """Turns options and a shell's environment into a saved check. Changing options never resets a budget."""
 
 import os
-import re
-import shutil
 import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
@@ -10,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.checks import store
-from gate.checks.fields import BadOption, read
+from gate.checks.fields import read
 from gate.checks.options import Check
 from gate.checks.store import Saved
 from gate.checks.values import Raw
+from gate.enrol.naming import name_for
 from gate.errors import GateError
-from gate.evidence.redact import Redactor
 from gate.ledger import checks, outbox
 from gate.ledger.database import Database
 from gate.system import environment
@@ -23,8 +21,6 @@ from gate.system.locks import wait_for_lock
 from gate.watch import Watch
 
 LOST_LEDGER = "The ledger that knew its budget is gone."
-PLAIN_WORDS = r"[\w./+-]+( +[\w./+:=@,%-]+)*"
-BUILT_IN = r"\.|cd|command|eval|exec|exit|export|kill|read|set|source|time|type|ulimit|umask|wait"
 
 
 class Draft(NamedTuple):
@@ -38,12 +34,7 @@ def one_at_a_time(db: Database) -> AbstractContextManager[int]:
 
 
 def draft(
-    db: Database,
-    options: Mapping[str, Raw],
-    base: Path,
-    *,
-    source: str | None = None,
-    digest: str | None = None,
+    db: Database, options: Mapping[str, Raw], base: Path, *, source: str | None = None, digest: str | None = None
 ) -> Draft:
     """Saves nothing. Relative paths start at `base`, and the environment is this process's."""
     env, secrets = environment.split(os.environ)
@@ -51,7 +42,7 @@ def draft(
     if "probe" in options:
         options["probe"] = store.without_secrets(list(read(Check, "probe", options["probe"])), secrets)
     saved = Saved({"name": "unnamed", **options}, env, sorted(secrets), None, source, digest)
-    name = saved.check().name if "name" in options else _name_for(db, saved)
+    name = saved.check().name if "name" in options else name_for(db, saved)
     saved = saved._replace(options={**options, "name": name})
     existing = None if checks.was_removed(db, name) else store.find(db.home, name)
     return Draft(Watch(db.home, saved, secrets), existing)
@@ -64,57 +55,6 @@ def anchored(options: Mapping[str, Raw], base: Path) -> dict[str, Raw]:
         if key in options:
             fixed[key] = str((base / os.path.expanduser(read(Check, key, options[key]))).resolve())
     return fixed
-
-
-def validate(db: Database, watch: Watch, *, beside: Mapping[str, Check] | None = None) -> None:
-    """Refuses what could never run. `beside` holds the checks that are being added with this one."""
-    check, beside = watch.check, beside or {}
-    if not check.cwd.is_dir():
-        raise BadOption("cwd", f"the folder {check.cwd} does not exist.")
-    if check.lock and not check.lock.parent.is_dir():
-        raise BadOption("lock", f"the folder {check.lock.parent} does not exist.")
-    for name in check.after:
-        if name not in beside and not checks.find(db, name):
-            raise BadOption("after", f"there is no check {name}. Set that one up first.")
-        if check.name in _waits_for(db, name, beside):
-            raise BadOption(
-                "after", f"{name} waits for {check.name}, so neither could ever wake. Remove one."
-            )
-    if check.notify:
-        _validate_urls(db, check)
-    if check.agent.lower() not in ("auto", "none"):
-        from gate.checks.agentsfile import load_profiles
-        from gate.checks.profiles import profile_for
-
-        profile_for(check, load_profiles(db.home))
-
-
-def _validate_urls(db: Database, check: Check) -> None:
-    """A mistyped one would otherwise show only when a notice failed to arrive. Each is tried just once."""
-    from gate.system.notify import is_known
-
-    saved = store.find(db.home, check.name)
-    for url in set(check.notify) - set(saved.check().notify if saved else ()):
-        if not is_known(url):
-            scheme = f"the {url.partition('://')[0]}://" if "://" in url else "the"
-            advice = "Write it like ntfy://my-topic, or json://host/path for a plain webhook."
-            raise BadOption("notify", f"Apprise cannot use {scheme} URL as it is written. {advice}")
-
-
-def require_program(watch: Watch) -> None:
-    """A shell line is judged only if it is plain words: anything more may set up its own PATH."""
-    check = watch.check
-    program = check.probe[0] if len(check.probe) > 1 else check.probe[0].split()[0]
-    if len(check.probe) == 1 and (
-        re.fullmatch(BUILT_IN, program) or not re.fullmatch(PLAIN_WORDS, check.command.strip())
-    ):
-        return
-    path = os.pathsep.join(
-        str(check.cwd / each) for each in watch.env.get("PATH", os.defpath).split(os.pathsep)
-    )
-    if not shutil.which(check.cwd / program if "/" in program else program, path=path):
-        problem = "is not an executable file" if "/" in program else "is not on PATH"
-        raise BadOption("probe", f"{watch.redact(program)} {problem}. Check its spelling, or install it.")
 
 
 def is_unchanged(db: Database, new: Draft) -> bool:
@@ -162,9 +102,7 @@ def register(db: Database, watch: Watch, *, known_before: bool) -> None:
     check = watch.check
     with db.transaction():
         lost = known_before and not db.shared and not checks.find(db, check.name)
-        checks.register(
-            db, check.name, watch.saved.identity, str(check.cwd), watch.redact(check.command), time.time()
-        )
+        checks.register(db, check.name, watch.saved.identity, str(check.cwd), watch.redact(check.command), time.time())
         outbox.note_channels(db, check.name, chosen=bool(check.notify or check.notify_cmd))
         if lost:
             checks.hold(db, check.name, LOST_LEDGER)
@@ -188,47 +126,9 @@ def adopt_strays(db: Database) -> None:
 def start(db: Database, check: Check, now: float) -> None:
     """Puts the check on its schedule, if it has one."""
     if every := check.every:
-        checks.schedule(
-            db, check.name, str(every), every.period(now, check.timezone), every.first(now, check.timezone)
-        )
+        checks.schedule(db, check.name, str(every), every.period(now, check.timezone), every.first(now, check.timezone))
 
 
 def _lasting(new: Draft) -> dict[str, Raw]:
     """--now is about one tick, not about the check."""
     return {key: raw for key, raw in new.watch.saved.options.items() if key != "now"}
-
-
-def _name_for(db: Database, saved: Saved) -> str:
-    """With no name given, the same folder and command are the same check."""
-    check = saved.check()
-    program, *arguments = Redactor()(check.command).lower().split()
-    telling = [program.rpartition("/")[2], *(each for each in arguments if not each.startswith("-"))]
-    words = re.findall(r"[^\W_]+", re.sub(r"\w+://", "", " ".join(telling)))
-    folder = "-".join(re.findall(r"[^\W_]+", check.cwd.name.lower()))[:16]
-    plain = (
-        "-".join(filter(None, (folder, *words[:3])))[:30].strip("-").encode()[:90].decode(errors="ignore")
-        or "check"
-    )
-    marked = f"{plain}-{saved.identity[:4]}"
-    for name in (*checks.named_for(db, saved.identity), marked, plain):
-        if (other := store.find(db.home, name)) and other.identity == saved.identity:
-            return name
-    if known := checks.named_for(db, saved.identity):
-        return known[0]
-    # On a shared ledger, the same command in another host's checkout is the same check.
-    holder = checks.find(db, plain)
-    joined = db.shared and holder and holder.command == Redactor()(check.command)
-    taken = store.find(db.home, plain) or (holder and not joined)
-    return marked if taken else plain
-
-
-def _waits_for(db: Database, name: str, beside: Mapping[str, Check]) -> set[str]:
-    found: set[str] = set()
-    todo = [name]
-    while todo:
-        name = todo.pop()
-        check = beside.get(name) or ((saved := store.find(db.home, name)) and saved.check())
-        more = set(check.after) - found if check else set()
-        found |= more
-        todo += more
-    return found

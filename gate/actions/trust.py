@@ -10,6 +10,7 @@ from gate.checks import checkfile, store
 from gate.checks.checkfile import Declared
 from gate.checks.fields import BadOption
 from gate.checks.store import Saved
+from gate.enrol.validation import validate
 from gate.errors import GateError
 from gate.ledger import checks
 from gate.ledger.database import Database, LedgerError
@@ -63,7 +64,7 @@ def consider(db: Database, places: Sequence[Path], *, replace: bool) -> Batch:
     together = {name: draft.watch.check for name, draft in drafts.items()}
     for each in declarations:
         with problems.noting(each):
-            enrol.validate(db, drafts[each.name].watch, beside=together)
+            validate(db, drafts[each.name].watch, beside=together)
     problems.refuse_any()
     orphans = [name for name in store.names(db.home) if name not in drafts and _came_from(db, name, places)]
     if not (drafts or orphans):

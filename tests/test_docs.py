@@ -1,0 +1,79 @@
+"""Runs each `gate` command in the README and the guides, in a small project with stand-ins for other programs."""
+
+import json
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RESULT = json.dumps({"type": "result", "is_error": False, "result": "Mended it.", "total_cost_usd": 0.01})
+STAND_INS = {
+    "npm": "grep -q mended app.py || { echo 'AssertionError: not mended'; exit 1; }",
+    "claude": f"""[ "$1" = -p ] || exit 0; echo '# mended' > app.py; echo '{RESULT}'""",
+    "loop-task": 'while [ $# -gt 0 ] && [ "$1" != -- ]; do shift; done; shift; "$@"',
+    **dict.fromkeys(("pytest", "python", "curl", "docker", "redis-cli", "kubectl"), "echo 0"),
+    **dict.fromkeys(("systemctl", "launchctl"), "exit 0"),
+}
+# These report on the project or the stand-ins, and may find fault with them.
+MAY_EXIT_1 = r"gate (status|doctor|service status)"
+# These need what only their own tests set up: a real export, PostgreSQL, a service manager, other shells.
+ELSEWHERE = r"gate import|GATE_DB|gate service install$|gate completion"
+
+
+def commands(page):
+    for language, block in re.findall(r"(?ms)^```(sh|console)\n(.*?)^```", page.read_text()):
+        for line in block.replace("\\\n", " ").splitlines():
+            if language == "sh" or line.startswith("$ "):
+                line = re.sub(r"\s+# .*", "", line.removeprefix("$ ").removeprefix("* * * * * "))
+                if re.search(r"(^|[ (])gate( |$)|/path/to/", line) and not re.search(ELSEWHERE, line):
+                    yield pytest.param(line, id=f"{page.stem}: {line[:50]}")
+
+
+def set_the_scene(gate, line):
+    for name, script in STAND_INS.items():
+        gate.write(f"../bin/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
+    gate.env |= {"PATH": f"{gate.root}/bin:{gate.env['PATH']}", "ANTHROPIC_API_KEY": "made-up"}
+    for log in ("fetch.log", "failure.log"):
+        gate.write(log, "fatal: unable to access: Could not resolve host: git.example\n")
+    gate.write("checks.d/lint.yaml", "probe: pytest\nevery: 1h\n")
+    reviews = re.match(r"gate (why|diff|apply|reject|undo|approve)", line)
+    gate.write("app.py", "# broken\n" if reviews else "# mended\n")
+    gate.commit()
+    (gate.root / "user/cart").symlink_to(gate.project)
+    if "--name api" not in line:
+        gate("once", "--name", "api", "--cwd", gate.notes, "--", "true", code=0)
+    if "gate new" not in line:
+        gate("once", "--name", "tests", "--confirm-delay", "0", "--", "npm", "test", code=int(bool(reviews)))
+    if line.startswith("gate undo"):
+        gate("apply", code=0)
+
+
+@pytest.mark.parametrize("line", [each for page in PAGES for each in commands(page)])
+def test_a_documented_command_works(gate, line):
+    set_the_scene(gate, line)
+    if re.match(r"gate (run|serve(?! --urls))", line):  # These go on until they are stopped.
+        running = gate.start(*shlex.split(line)[1:], *["--port", "0"] * ("serve" in line))
+        assert running.stdout.readline().startswith(("Check", "Review page", "Wake URL", "http"))
+        return
+    done = subprocess.run(
+        ["sh", "-c", line.replace("/path/to", str(ROOT / "wrappers"))],
+        cwd=gate.project,
+        env=gate.env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode in ((0, 1) if re.match(MAY_EXIT_1, line) else (0,)), done.stdout + done.stderr
+    assert "gate: " not in done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_between_pages_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [each for each in targets if not (page.parent / each).exists()] == []
+    assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text()
