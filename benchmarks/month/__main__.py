@@ -34,7 +34,7 @@ def main() -> None:
 
 def _shares(results: Results) -> str:
     def share(ours: int, theirs: int) -> str:
-        return f"{ours / theirs:.0%}" if theirs else f"{ours} against 0"
+        return f"{ours / theirs:.1%}" if theirs else f"{ours} against 0"
 
     rows = (
         (mix, share(each[GATE].wakes, each[CAREFUL].wakes), share(each[GATE].wasted, each[CAREFUL].wasted))

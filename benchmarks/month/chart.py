@@ -4,12 +4,14 @@ from collections.abc import Mapping
 
 from benchmarks.month.score import GATE, Score
 
-WIDTH, LEFT, LONGEST, TOP, ROW, BAR = 720, 130, 400, 64, 34, 20
+WIDTH, LEFT, LONGEST, TOP, ROW, BAR = 760, 130, 420, 64, 34, 20
 TEXT, USEFUL, WASTED = "#77808b", "#1f9d74", "#dd7a3b"
 
 
 def chart(scores: Mapping[str, Score]) -> str:
-    scale = LONGEST / max(each.wakes for each in scores.values())
+    """The longest bar would dwarf the rest, so it may be drawn broken off."""
+    *_, second, most = sorted(each.wakes for each in scores.values())
+    scale = LONGEST / min(most, second * 4 / 3)
     marks = [
         _text(0, 18, "Agent wakes in a simulated month", 'font-size="16" font-weight="600"'),
         _box(LEFT, 34, 12, 12, USEFUL),
@@ -21,11 +23,15 @@ def chart(scores: Mapping[str, Score]) -> str:
         top, useful = TOP + place * ROW, (score.wakes - score.wasted) * scale
         weight = 'font-weight="700"' if name == GATE else ""
         label = f"{score.wakes / score.months:,.0f} wakes, {score.wasted / score.months:,.0f} wasted"
+        end = LEFT + min(score.wakes * scale, LONGEST)
+        pieces = [(LEFT + useful, end)]
+        if score.wakes * scale > LONGEST + 1:
+            pieces = [(LEFT + useful, end - 54), (end - 48, end - 42), (end - 36, end - 30), (end - 24, end)]
         marks += [
             _text(LEFT - 10, top + 15, name, f'text-anchor="end" {weight}'),
             _box(LEFT, top, useful, BAR, USEFUL),
-            _box(LEFT + useful, top, score.wasted * scale, BAR, WASTED),
-            _text(LEFT + score.wakes * scale + 8, top + 15, label, weight),
+            *(_box(left, top, right - left, BAR, WASTED) for left, right in pieces),
+            _text(end + 8, top + 15, label, weight),
         ]
     height = TOP + len(scores) * ROW
     opening = (

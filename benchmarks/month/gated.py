@@ -14,7 +14,8 @@ from unittest.mock import patch
 
 from benchmarks.month.watchers import Month
 from benchmarks.month.world import HOUR, INTERVAL, PROBE_TAKES, START, Run
-from gate import enrol, review, turn
+from gate import enrol, turn
+from gate.actions import review
 from gate.agents.record import Choice, Ending, Launch, Reply
 from gate.checks.store import Saved
 from gate.ledger import wakeups
@@ -67,9 +68,7 @@ class Checkout:
 
     def run(self, argv: Sequence[str], *, cwd: Path, **_: object) -> Finished:
         self.refresh()
-        defect, save = (
-            self.spells.get((cwd / name).read_text().strip()) for name in ("cart.txt", "draft.txt")
-        )
+        defect, save = (self.spells.get((cwd / name).read_text().strip()) for name in ("cart.txt", "draft.txt"))
         self.last = self.month.world.run(self.month.now, defect, save)
         self.month.now += PROBE_TAKES
         self.refresh()

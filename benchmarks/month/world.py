@@ -78,14 +78,16 @@ class World:
     def __init__(self, mix: Mix, seed: int, days: int) -> None:
         self.mix, self.seed, self.end = mix, seed, START + days * DAY
         self._dice = dice = random.Random(f"{mix.name}:{seed}")
-        faults, self._outage_logs = dice.choice(_projects())
-        self._flake_logs, *self._defect_logs = dice.sample(faults, len(faults))
+        # Logs have their own dice, so that adding to the corpus moves no event.
+        self._pick = pick = random.Random(f"logs:{mix.name}:{seed}")
+        faults, self._outage_logs = pick.choice(_projects())
+        self._flake_logs, *self._defect_logs = pick.sample(faults, len(faults))
 
         self.outages = [
-            Spell(start, end, dice.choice(self._outage_logs)) for start, end in self._spans(mix.outages, HOUR)
+            Spell(start, end, pick.choice(self._outage_logs)) for start, end in self._spans(mix.outages, HOUR)
         ]
         self.defects = [
-            Spell(start, end, dice.choice(self._defect_logs), self._attempts())
+            Spell(start, end, pick.choice(self._defect_logs), self._attempts())
             for start, end in self._spans(mix.defects, 8 * HOUR)
         ]
         self.saves = list(self._saves(days))  # Each lasts until the next save, or the commit.
@@ -130,7 +132,7 @@ class World:
                 now = max(now, START + day * DAY + start)
                 commit, logs = now + dice.uniform(30, 90) * MINUTE, PASS
                 while now < commit:
-                    broken = logs if logs is not PASS else dice.choice(self._defect_logs)
+                    broken = logs if logs is not PASS else self._pick.choice(self._defect_logs)
                     logs = broken if dice.random() < HALF_WRITTEN else PASS
                     yield Spell(now, now := min(now + self._about(90), commit), logs)
 

@@ -46,11 +46,7 @@ def main() -> None:
         if not found:
             shutil.rmtree(stage.folder)
 
-    print(
-        table(
-            ("Killed", *PHASES), ((victim, *(hit[each] for each in PHASES)) for victim, hit in hits.items())
-        )
-    )
+    print(table(("Killed", *PHASES), ((victim, *(hit[each] for each in PHASES)) for victim, hit in hits.items())))
     print(f"\n{sum(hit.total() for hit in hits.values())} kills, {agents} agent runs.\n")
     print(table(("Fault", "Found"), ((kind, faults[kind]) for kind in AUDITS)))
     sys.exit(bool(faults))

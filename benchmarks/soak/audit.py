@@ -55,8 +55,7 @@ def uncounted(stage: Stage) -> Iterator[str]:
 def damaged(stage: Stage) -> Iterator[str]:
     yield from (problem for (problem,) in stage.ask("PRAGMA integrity_check") if problem != "ok")
     ((counted, spent, attempts),) = stage.ask(
-        "SELECT total(counted), (SELECT total(runs) FROM spending), (SELECT total(runs) FROM incidents) "
-        "FROM heartbeats"
+        "SELECT total(counted), (SELECT total(runs) FROM spending), (SELECT total(runs) FROM incidents) FROM heartbeats"
     )
     if not counted == spent == attempts:
         yield f"its accounts differ: {counted:.0f} runs, {spent:.0f} spent, {attempts:.0f} attempts"

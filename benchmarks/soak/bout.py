@@ -30,9 +30,7 @@ def bout(stage: Stage, victim: Victim, kills: int, dice: random.Random) -> Count
         time.sleep(delay)
         moment = time.time()
         if stage.kill(victim):
-            words = [
-                each.word for each in _since(stage, launched) if each.check == check and each.moment < moment
-            ]
+            words = [each.word for each in _since(stage, launched) if each.check == check and each.moment < moment]
             hits[words[-1] if words else "start"] += 1
     _recover(stage, victim)
     return hits

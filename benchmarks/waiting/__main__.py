@@ -16,12 +16,8 @@ UNSHARE = ("unshare", "--map-root-user", "--net", "--pid", "--fork", "--mount-pr
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--gate", type=Path, required=True, help="the command of an installed, byte-compiled gate"
-    )
-    parser.add_argument(
-        "--loop-task", type=Path, help="its dist/entry.js; without it, gate alone is measured"
-    )
+    parser.add_argument("--gate", type=Path, required=True, help="the command of an installed, byte-compiled gate")
+    parser.add_argument("--loop-task", type=Path, help="its dist/entry.js; without it, gate alone is measured")
     parser.add_argument("--row", choices=ROWS, action="append", help="by default, all")
     given = parser.parse_args()
 

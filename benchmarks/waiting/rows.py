@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 from benchmarks.waiting import meter
 from benchmarks.waiting.meter import MB
 from benchmarks.waiting.tools import Gate, Probe, Tool
-from gate.ledger import counts
+from gate.ledger import checks, counts
+from gate.ledger.database import Database
 
 PASSES = ("echo", "42 passed in 0.31s")  # With no output, there would be nothing to redact or store.
 EVERY = 10
 REPEATS = 21
 ASSERTION = "AssertionError: expected a total of 600, got 350"
 YEAR = 365 * 48  # Ticks, half an hour apart.
-MANY_TICKS = 100_000
 
 
 def idle(tool: Tool) -> str:
@@ -100,19 +100,11 @@ def gigabyte(tool: Tool) -> str:
 
 
 def endurance(tool: Gate) -> str:
-    """Ticks under way hold threads and files, so each figure is the median over a tenth of the run."""
     tool.watch([PASSES] * 100, 0.18)
     with closing(tool.ledger()) as db:
-
-        def has_had(ticks: int) -> bool:
-            return counts.totals(db).get("tick:passed", 0) >= ticks
-
-        tenths = [meter.sample(partial(has_had, MANY_TICKS * each // 10), every=0.5) for each in range(1, 11)]
-    early, late = (meter.Usage(*map(statistics.median, zip(*tenths[at], strict=True))) for at in (1, -1))
-    return (
-        f"{early.pss:.1f} → {late.pss:.1f} MB; {early.threads:.0f} → {late.threads:.0f} threads; "
-        f"{early.files:.0f} → {late.files:.0f} open files"
-    )
+        used = [_at_rest_after(db, ticks) for ticks in (10_000, 50_000, 100_000)]
+    memory, _, threads, files = (" → ".join(f"{round(each, 1):g}" for each in one) for one in zip(*used, strict=True))
+    return f"{memory} MB; {threads} threads; {files} open files"
 
 
 class Row(NamedTuple):
@@ -131,7 +123,7 @@ ROWS = {
     "thousand": Row("1,000 checks at 10 s, beside a hung probe and a running agent", thousand),
     "year": Row("A year of history for 50 checks: times as slow as with none", year, gate_only=True),
     "gigabyte": Row("A probe that prints 1 GB, with the assertion in the middle", gigabyte),
-    "endurance": Row("100,000 ticks in one daemon: second tenth → last", endurance, gate_only=True),
+    "endurance": Row("One daemon after 10,000 → 50,000 → 100,000 ticks", endurance, gate_only=True),
 }
 
 
@@ -147,6 +139,18 @@ def _stamps(tool: Tool) -> dict[int, list[float]]:
     for place, moment in map(str.split, file.read_text().splitlines()):
         stamps[int(place)].append(float(moment))
     return stamps
+
+
+def _at_rest_after(db: Database, ticks: int) -> meter.Usage:
+    """Ticks under way hold threads, files and keepers, so all are put off for a moment."""
+    while counts.totals(db).get("tick:passed", 0) < ticks:
+        time.sleep(0.5)
+    with db.transaction():
+        for each in checks.every(db):
+            assert each.due
+            checks.claim_slot(db, each.name, each.due, each.due + 5)
+    time.sleep(3)
+    return meter.usage()
 
 
 def _timed(work: Callable[[], object]) -> float:

@@ -33,9 +33,7 @@ class Tool(ABC):
 
     def run(self, *arguments: str, check: bool = True) -> bytes:
         command = [*self.program, *arguments]
-        return subprocess.run(
-            command, cwd=self.project, env=self.env, stdout=subprocess.PIPE, check=check
-        ).stdout
+        return subprocess.run(command, cwd=self.project, env=self.env, stdout=subprocess.PIPE, check=check).stdout
 
     def stored(self) -> int:
         return sum(each.stat().st_size for each in self.state.rglob("*") if each.is_file())
