@@ -6,6 +6,7 @@ from pathlib import Path
 from gate.agents.node import Node, parse
 from gate.agents.outage import Outage, closing_refusal, from_error
 from gate.agents.record import Choice, Ending, Launch, Reply
+from gate.checks.values import spoken
 from gate.evidence.clean import plain
 from gate.system.process import Finished
 
@@ -115,7 +116,7 @@ class Transcript:
     def _ending(self, ran: Finished | None) -> tuple[Ending, str]:
         who = self.choice.label
         if ran and ran.timed_out:
-            limit = f"{self.launch.timeout:g} seconds"
+            limit = spoken(self.launch.timeout)
             return Ending.TIMEOUT, f"{who} timed out after {limit}. To allow more, raise --agent-timeout."
         if not ran or self.limit:
             return Ending.LIMIT, f"{who} stopped at {self.limit}."

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from gate.system.home import Home, write_private
 
 FORMAT = 1
 LARGEST = 256_000  # Bytes in a YAML file.
+# Notice channels are not among these: they must still work when a secret has been lost, in order to say so.
+COMMANDS = ("probe", "remedy", "context", "task", "agent_cmd")
 SHORTEST_SECRET = 8  # A shorter value could be in a command by chance.
 
 
@@ -29,7 +31,7 @@ class Saved(NamedTuple):
     def check(self, secrets: Mapping[str, str] | None = None, given: Mapping[str, Raw] | None = None) -> Check:
         options = {**self.options, **(given or {})}
         if secrets:
-            options["probe"] = _swap(options["probe"], {_reference(name): value for name, value in secrets.items()})
+            options = _swapped(options, {_reference(name): value for name, value in secrets.items()})
         return build(Check, options) if given else _built(json.dumps(options))
 
     @property
@@ -50,10 +52,12 @@ class Saved(NamedTuple):
         return f"{self.source} has changed since it was trusted. Read it, then run `gate add {self.source}`."
 
 
-def without_secrets(probe: Raw, secrets: Mapping[str, str]) -> Raw:
-    """Where the shell expanded a secret into the command, the file keeps only the variable's name."""
+def without_secrets(options: Mapping[str, Raw], secrets: Mapping[str, str]) -> dict[str, Raw]:
+    """Where the shell expanded a secret into a command, the file keeps only the variable's name."""
     longest_first = sorted(secrets.items(), key=lambda pair: -len(pair[1]))
-    return _swap(probe, {value: _reference(name) for name, value in longest_first if len(value) >= SHORTEST_SECRET})
+    return _swapped(
+        options, {value: _reference(name) for name, value in longest_first if len(value) >= SHORTEST_SECRET}
+    )
 
 
 def read_source(path: Path) -> bytes:
@@ -125,10 +129,10 @@ def _reference(name: str) -> str:
     return f"\N{MATHEMATICAL LEFT WHITE SQUARE BRACKET}{name}\N{MATHEMATICAL RIGHT WHITE SQUARE BRACKET}"
 
 
-def _swap(probe: Raw, replacements: Mapping[str, str]) -> Raw:
-    words: list[Raw] = []
-    for word in probe if isinstance(probe, list) else [probe]:
-        for old, new in replacements.items():
-            word = word.replace(old, new) if isinstance(word, str) else word
-        words.append(word)
-    return words
+def _swapped(options: Mapping[str, Raw], replacements: Mapping[str, str]) -> dict[str, Raw]:
+    def swap(raw: Raw) -> Raw:
+        if isinstance(raw, str):
+            return reduce(lambda text, pair: text.replace(*pair), replacements.items(), raw)
+        return {key: swap(each) for key, each in raw.items()} if isinstance(raw, dict) else list(map(swap, raw))
+
+    return {key: swap(raw) if key in COMMANDS else raw for key, raw in options.items()}

@@ -27,7 +27,12 @@ def home_to_change() -> Home:
 
 
 def open_ledger(*, to_change: bool = False) -> Database:
-    db = connect(home_to_change() if to_change else find_home())
+    home = home_to_change() if to_change else find_home()
+    if home.surrounds_an_agent:
+        raise GateError(
+            "gate's records are hidden from the agent that it has woken. Rerun the check with `gate probe`."
+        )
+    db = connect(home)
     click.get_current_context().call_on_close(db.close)
     return db
 

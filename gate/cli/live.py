@@ -73,7 +73,7 @@ def show(record: Tick, *, quiet: bool, notices: Sequence[Notice] = ()) -> None:
     for notice in notices:
         if notice.topic == "ended":
             screen.say(notice.body.replace("\n\n", " "), indent="  ")
-        elif notice.topic != "recovered":
+        elif notice.topic not in ("recovered", "untrusted"):
             screen.say(notice.body.rpartition("\n\n")[2], indent="  ")
 
 

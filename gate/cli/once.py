@@ -65,6 +65,8 @@ def _only_run(command: list[str] | None, words: tuple[str, ...], given: Mapping[
     """Inside gate's own probe, remedy or agent, a second gate would take the same lock or wake a second agent."""
     if command:
         argv, folder = shell(command[0]) if len(command) == 1 else command, str(given.get("cwd", "."))
+    elif find_home().surrounds_an_agent:  # Its own check is the only one that it can know of.
+        argv, folder = ("gate", "probe"), "."
     else:
         db = open_ledger()
         check = store.load(db.home, resolve(db, next(iter(words), None))).check(os.environ)

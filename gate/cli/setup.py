@@ -16,7 +16,7 @@ from gate.enrol.validation import require_program, validate
 from gate.errors import GateError
 from gate.ledger import checks, wakeups
 from gate.ledger.database import Database
-from gate.ledger.records import Cause
+from gate.ledger.records import Cause, Standing
 from gate.report import shapes
 from gate.report.plan import plan
 from gate.watch import Watch
@@ -143,7 +143,7 @@ def announce(
             }
         )
         if not as_json:
-            screen.heading(f"Watching {check.name}, {_timing(watch, standing.due, off=bool(standing.off))}")
+            screen.heading(f"Watching {check.name}, {_timing(watch, standing)}")
             screen.labelled([*lines, *[last] * (watch is watches[-1])])
     if as_json:
         screen.emit(said[0] if single else said)
@@ -156,12 +156,13 @@ def _fields(lines: Sequence[tuple[str, str]]) -> dict[str, str]:
     return {key: "\n".join(texts) for key, texts in fields.items()}
 
 
-def _timing(watch: Watch, due: float | None, *, off: bool) -> str:
-    check = watch.check
+def _timing(watch: Watch, standing: Standing) -> str:
+    check, due, now = watch.check, standing.due, time.time()
     every = check.every if check.every and (check.every.seconds or check.every.cron) else f"on `gate wake {check.name}`"
-    if off:
+    if standing.off:
         return f"{every}, once you run `gate resume {check.name}`."
     ends = [f"{check.max_ticks} ticks"] * bool(check.max_ticks) + ([spoken(check.for_)] if check.for_ else [])
-    wait = due - time.time() if due else 0
-    first = ", starting now" if check.now or (due and wait < 1) else f", next in {spoken(wait)}" if due else ""
+    # The daemon may have taken the first slot already, and so moved `due` on.
+    starts = check.now or (due and due - now < 1) or (check.every and check.every.seconds and now - standing.since < 5)
+    first = ", starting now" if starts else f", next in {spoken(due - now)}" if due else ""
     return f"{every}{first}{', for ' + ' or '.join(ends) if ends else ''}."

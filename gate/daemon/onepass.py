@@ -23,6 +23,8 @@ def one_pass(db: Database) -> tuple[list[Tick], list[str]]:
     client.note_pass(db.home)
     enrol.adopt_strays(db)
     scheduler.tidy(now)
+    for name in store.names(db.home):  # A damaged file is named now, not when it next falls due.
+        scheduler.saved(name)
     made: list[Tick] = []
 
     def look(saved: store.Saved, cause: Cause | None, due: float | None) -> None:

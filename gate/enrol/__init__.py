@@ -40,7 +40,8 @@ def draft(
     env, secrets = environment.split(os.environ)
     options = anchored({"cwd": ".", **options}, base)
     if "probe" in options:
-        options["probe"] = store.without_secrets(list(read(Check, "probe", options["probe"])), secrets)
+        options["probe"] = list(read(Check, "probe", options["probe"]))
+    options = store.without_secrets(options, secrets)
     saved = Saved({"name": "unnamed", **options}, env, sorted(secrets), None, source, digest)
     name = saved.check().name if "name" in options else name_for(db, saved)
     saved = saved._replace(options={**options, "name": name})

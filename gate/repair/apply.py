@@ -3,7 +3,6 @@
 import hashlib
 import os
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -16,7 +15,6 @@ from gate.repair.patch import Patch
 from gate.system import tree
 from gate.system.git import IDENTITY, GitFailed, ask, git, names
 from gate.system.home import Home
-from gate.system.locks import try_lock
 
 PATIENCE = 3  # Seconds to wait for the lock: enough for another apply, and not for an agent.
 
@@ -108,14 +106,13 @@ def _change(patch: Patch, folder: Path, home: Home, refusals: dict[Standing, str
 
 @contextmanager
 def _locked(top: Path, home: Home) -> Iterator[None]:
-    until = time.monotonic() + PATIENCE
-    while time.monotonic() < until:
-        with try_lock(checkout_lock(top, home)) as held:
-            if held is not None:
-                yield
-                return
-        time.sleep(0.05)
-    raise GateError(f"an agent is working in {top}. Wait for it, or end it with `gate stop`.")
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(checkout_lock(top, home), timeout=PATIENCE, mode=0o600):
+            yield
+    except Timeout:
+        raise GateError(f"an agent is working in {top}. Wait for it, or end it with `gate stop`.") from None
 
 
 def _refuse_midway(top: Path) -> None:

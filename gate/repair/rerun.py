@@ -20,12 +20,12 @@ from gate.probe import Look, probe
 from gate.repair import history
 from gate.repair.snapshot import Writes, marks, writes
 from gate.system.envfiles import known_secrets
-from gate.system.home import INSIDE
+from gate.system.home import INSIDE, WORKSPACE
 
 if TYPE_CHECKING:
     from gate.repair.workspace import Workspace
 
-SPEC = "GATE_PROBE"
+
 _OPTIONS = ("name", "timeout", "expect", "min_value", "max_value", "excerpt_bytes")
 _JOURNAL_BYTES = 64 << 20
 
@@ -55,11 +55,11 @@ def offer(space: "Workspace") -> dict[str, str]:
     moved = {name: value for name, value in usual.items() if value != space.job.env.get(name)}
     home = {name: os.environ[name] for name in ("GATE_HOME",) if name in os.environ}
     path = os.pathsep.join((str(launcher.parent), space.env.get("PATH", os.defpath)))
-    return {**passed, **moved, **home, INSIDE: space.env[INSIDE], SPEC: str(spec), "PATH": path}
+    return {**passed, **moved, **home, INSIDE: space.env[INSIDE], WORKSPACE: str(spec), "PATH": path}
 
 
 def rerun() -> Look:
-    if not (named := os.environ.get(SPEC)):
+    if not (named := os.environ.get(WORKSPACE)):
         raise GateError(
             "`gate probe` is for an agent that gate has woken: it reruns the check in the agent's workspace. "
             "To run a check yourself, use `gate once NAME`."

@@ -28,7 +28,7 @@ def judge(run: Run, job: Job, patch: Patch, reply: Reply) -> Result:
 
     status = Status.SUCCESS if state is PatchState.VERIFIED else Status.FAILED
     result = Result(status, reply.cause, reply, number, state, tuple(map(watch.redact, patch.files)))
-    result = result.saying(f"Patch {number} is {state}. {verdict.reason}")
+    result = result.saying(f"Patch {number} {'has' if state is PatchState.FAILED else 'is'} {state}. {verdict.reason}")
     if state is not PatchState.VERIFIED:
         return result
     if in_place:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gate.errors import GateError
 
 INSIDE = "GATE_INSIDE"  # Set, to the state folder, for every probe, remedy and agent.
+WORKSPACE = "GATE_PROBE"  # Set for an agent, to the file that tells `gate probe` what to run.
 
 
 class Home(NamedTuple):
@@ -21,6 +22,10 @@ class Home(NamedTuple):
     def surrounds_us(self) -> bool:
         """Whether this process was started by a probe, remedy or agent of this home."""
         return os.environ.get(INSIDE) == str(self.state)
+
+    @property
+    def surrounds_an_agent(self) -> bool:
+        return self.surrounds_us and WORKSPACE in os.environ
 
 
 def find_home() -> Home:

@@ -111,7 +111,7 @@ def test_a_cut_file_is_named_and_kept_and_resets_no_budget(gate, path, share):
     file = gate.home / path
     whole = file.read_bytes()
     file.write_bytes(cut := whole[: int(len(whole) * share)])
-    for command in (["status"], ["once", "c"], ["once", *gate.options(agent=IDLE), "--", FAILS]):
+    for command in (["status"], ["tick"], ["once", "c"], ["once", *gate.options(agent=IDLE), "--", FAILS]):
         done = gate(*command, code=2)
         assert str(file) in done.stdout + done.stderr
     assert file.read_bytes() == cut

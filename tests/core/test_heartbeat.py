@@ -182,3 +182,10 @@ def test_tick_runs_an_approved_wake_of_a_check_with_no_schedule(gate):
     gate.once(FAILS, "--ask", agent=IDLE)
     gate("approve", code=0)
     assert [woke(tick) for tick in gate.json("tick")] == [True]
+
+
+def test_an_agent_that_ticks_its_own_check_only_reruns_the_probe(gate):
+    beat = gate.once("test -f ok", agent="touch ok; gate once c && ! gate status")["heartbeat"]
+    assert "passes" in beat["summary"]
+    assert "gate probe" in beat["summary"]
+    assert len(gate.history()) == 1

@@ -19,7 +19,9 @@ def test_no_secret_is_stored_shown_or_sent(gate):
     gate.write(".env", f"PORT=3000\nDB_PASSWORD={in_file}\n")
     probe = f"echo {in_env} $SHOP_KEY; cut -d= -f2 .env; {FAILS}"
     agent = f"(cat; env; cat .env; gate probe; cat {gate.project}/.env) >> {gate.tally('seen')} 2>&1; cat .env"
-    said = gate.new("1h", probe, "--max-runs", "1", agent=agent, env={"SHOP_KEY": in_env}).stdout
+    said = gate.new(
+        "1h", probe, "--max-runs", "1", "--context", f"echo {in_env}", agent=agent, env={"SHOP_KEY": in_env}
+    ).stdout
     wait_for(lambda: gate.notices)
     kept = said + everything_kept(gate)
     assert "PORT=3000" in kept

@@ -261,3 +261,13 @@ def test_a_script_is_judged_by_its_name_its_status_and_its_last_words(command, e
 )
 def test_the_reason_names_what_failed_and_quotes_no_message(text, reason):
     assert read(text).reason == reason
+
+
+@pytest.mark.parametrize(
+    "error",
+    ["HTTPError: HTTP Error 503: Service Unavailable", "URLError: <urlopen error [Errno 111] Connection refused>"],
+)
+def test_a_script_that_dies_of_its_request_is_a_health_probe_unless_it_has_a_job(error):
+    text = f'Traceback (most recent call last):\n  File "a.py", line 2, in <module>\nurllib.error.{error}\n'
+    assert read(text, "python probe.py").kind is Kind.SERVICE
+    assert read(text, "python download.py").kind is Kind.ENVIRONMENT
