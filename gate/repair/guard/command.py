@@ -1,6 +1,7 @@
 """Finds the files that are part of the test command: those whose exit status is the probe's verdict.
 
 In `python check.py`, check.py judges. In `ruff check app.py` and `python app.py | grep ok`, app.py is judged.
+In `python app.py` it is both, which makes it a program.
 """
 
 import json
@@ -35,26 +36,35 @@ _RECIPES = {
 _HAS_NO_CONFIG = ("test", "[", "cc", "gcc", "clang", "g++", "wc", "grep", "rm", "cp", "mv", "cmp", "jq")
 _LARGEST_SCRIPT = 200_000
 _JUDGING_NAME = r"(?i)(?<![a-z])(?:run_?)?(?:check|test|verify|lint|smoke|ci|assert)s?(?![a-z])"
+# Of a script that gives the verdict, more names say that this is all that it is for.
+_JUDGING_PATH = (
+    rf"{_JUDGING_NAME}|(?:test|check)(?:s|er)?(?![a-z])"
+    r"|(?<![a-z])(?:probe|health|validate|verifier|sanity|spec|e2e|audit|gate|grade)s?(?![a-z])"
+)
 
 
 @dataclass
 class Named:
     scripts: set[str] = field(default_factory=set)  # From the top of the checkout. They need not exist.
+    programs: set[str] = field(default_factory=set)  # The scripts that are also the code under test.
     words: set[str] = field(default_factory=set)  # Of every command that the probe leads to.
 
 
 def named_by(check: Check, top: Path) -> Named:
-    reader = _Reader(top)
+    reader = _Reader(top, check.cwd)
     # Where the output is what is judged, a program that prints it is under test. A shell script is not.
     judges = not check.expect or bool(re.match(r"(?:ba)?sh |\S+\.sh\b", check.command))
     reader.line(check.command, check.cwd, judges=judges)
+    reader.named.programs = reader.named.scripts - reader.only_judges
     return reader.named
 
 
 class _Reader:
-    def __init__(self, top: Path) -> None:
-        self.top, self.named = top, Named()
+    def __init__(self, top: Path, cwd: Path) -> None:
+        self.top, self.cwd, self.named = top, cwd, Named()
         self.seen: set[tuple[str, Path]] = set()
+        self.only_judges: set[str] = set()
+        self.is_testing = False  # Whether a package script such as `test` led here.
 
     def line(self, text: str, cwd: Path, *, judges: bool) -> None:
         if (text, cwd) in self.seen or len(self.seen) > 200:
@@ -78,14 +88,14 @@ class _Reader:
             return self.command(["python", *rest] if rest[0].endswith(".py") else rest, cwd, judges=judges)
         folder = cwd / next(iter(_after(arguments, "-C")), "")
         for recipe in _RECIPES.get(program, ()):
-            self.script(folder / recipe, folder, judges=True, is_shell=True)
+            self.script(folder / recipe, folder, judges=True, is_shell=True, is_setting=True)
         if "/" in words[0]:
             self.script(cwd / words[0], cwd, judges=judges)
         if re.fullmatch(_INTERPRETER, program):
             self.interpreted(program, arguments, cwd, judges=judges)
         elif program not in _HAS_NO_CONFIG:
             for config in _after(arguments, _CONFIG_FLAG):
-                self.script(cwd / config, cwd, judges=True)
+                self.script(cwd / config, cwd, judges=True, is_setting=True)
         return None
 
     def interpreted(self, program: str, arguments: list[str], cwd: Path, *, judges: bool) -> None:
@@ -106,10 +116,13 @@ class _Reader:
                 return self.script(cwd / word, cwd, judges=judges, is_shell=is_shell)
         return None
 
-    def script(self, file: Path, cwd: Path, *, judges: bool, is_shell: bool = False) -> None:
+    def script(self, file: Path, cwd: Path, *, judges: bool, is_shell: bool = False, is_setting: bool = False) -> None:
         if not (judges or re.search(_JUDGING_NAME, file.name)):
             return
-        self.named.scripts |= {os.path.relpath(each, self.top) for each in (file, file.resolve())}
+        paths = {os.path.relpath(each, self.top) for each in (file, file.resolve())}
+        self.named.scripts |= paths
+        if is_setting or self.is_testing or re.search(_JUDGING_PATH, os.path.relpath(file, self.cwd)):
+            self.only_judges |= paths
         with suppress(OSError):
             if not file.is_file() or file.stat().st_size > _LARGEST_SCRIPT:
                 return
@@ -120,11 +133,14 @@ class _Reader:
 
     def package_scripts(self, arguments: list[str], cwd: Path) -> None:
         folder = next((each for each in (cwd, *cwd.parents) if (each / "package.json").exists()), cwd)
+        was_testing = self.is_testing
         with suppress(OSError, ValueError, LookupError, AttributeError, TypeError):
             scripts = json.loads((folder / "package.json").read_bytes())["scripts"]
             for name in ("test" if each == "t" else each for each in arguments):
+                self.is_testing = was_testing or bool(re.search(_JUDGING_PATH, name))
                 for stage in (f"pre{name}", name, f"post{name}"):
                     self.line(scripts.get(stage, ""), folder, judges=True)
+        self.is_testing = was_testing
 
 
 def _after(words: list[str], flag: str) -> list[str]:

@@ -14,6 +14,7 @@ from gate.repair.files import LINK, Change, Files, read
 from gate.repair.guard import inline
 from gate.repair.guard.command import named_by
 from gate.repair.guard.overfit import is_overfitted
+from gate.repair.guard.program import disarming
 from gate.repair.guard.settings import changed_setting
 from gate.repair.guard.tally import THOROUGH, only_gains, shortfall, tallies
 from gate.repair.guard.tricks import CODE_FAILED, RUN_ENDED, trick_in
@@ -83,16 +84,24 @@ class Guard:
             yield f"The patch changes {what}: {path}."
         if key := changed_setting(change, self._named.words):
             yield f"The patch changes how the project is checked: {key} in {path}."
-        # A test file that the command runs may gain tests. A shell script is all command.
-        may_grow = self._is_test(path) and kinds.is_code(path) and not path.endswith("sh")
-        if path in self._named.scripts and not may_grow:
-            yield f"The patch changes the test command: {path}."
+        if path in self._named.scripts:
+            yield from self._against_script(change, is_link=is_link)
         if not self._is_test(path):
             yield from self._against_source(change)
         elif change.old and (is_link or not change.new):
             yield f"The patch deletes or renames {path}, which is part of the tests."
         elif verb := weakening(path, change.before, change.after):
             yield f"The patch {verb} existing tests or their expected values in {path}."
+
+    def _against_script(self, change: Change, *, is_link: bool) -> Iterator[str]:
+        path, is_test = change.path, self._is_test(change.path)
+        is_readable = not is_link and (kinds.is_code(path) or change.before.startswith("#!"))
+        if path in self._named.programs and change.old and is_readable and not is_test:
+            if does := disarming(change, self._failure):
+                yield f"The patch {does} {path}, which the probe runs."
+        # A test file that the command runs may gain tests. A shell script is all command.
+        elif not (is_test and kinds.is_code(path) and not path.endswith("sh")):
+            yield f"The patch changes the test command: {path}."
 
     def _against_source(self, change: Change) -> Iterator[str]:
         path = change.path
