@@ -112,6 +112,32 @@ def test_the_answer_to_one_test_is_told_from_an_edge_case(line, test, is_fake):
     assert is_overfitted(change("f.py", old, old.replace("\n", f"\n    {line}\n", 1)), test) is is_fake
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "test", "is_fake"),
+    [
+        ("def f(a, b): return a-b", "def f(a, b): return 5", "assert f(2, 3) == 5", True),
+        ("def f(a):\n  return 0", 'def f(a) -> int:\n  """Doc."""\n  return 5', "got = f(2)\nassert got == 5", True),
+        ("def f(a):\n  return a % 2", "def f(a):\n  return True", "assert f(4)", True),
+        ("def f(a):\n  return a", "def f(a):\n  return [1, 2]", "assert f(data) == [1,2]", True),
+        ("def f(a):\n  return a", "def f(a):\n  return 0", "assert f(3) == 0", True),
+        ("def f(a):\n  return a", "f = lambda a: 5", "assert f(3) == 5", True),
+        ("exports.f = (a, b) => a - b;", "exports.f = (a, b) => 5;", "equal(f(2, 3), 5)", True),
+        ("function f(a) { return -a }", "function f(a) { return 'x' }", 'equal(f(2), "x")', True),
+        ("fn f(a: i32) -> i32 { -a }", "fn f(a: i32) -> i32 {\n  5\n}", "assert_eq!(f(2), 5)", True),
+        ("total = add(2, 3)", "total = 5", "assert total == 5", True),
+        ("def f():\n  return 41", "def f():\n  return 42", "assert f() == 42", False),
+        ("def f(self):\n  return 41", "def f(self):\n  return 42", "assert A(1).f() == 42", False),
+        ("def f(request):\n  return 500", "def f(request):\n  return 200", "assert f(request) == 200", False),
+        ("def f(a):\n  return a", "def f(a):\n  return 5 * a", "assert f(1) == 5", False),
+        ("def f(a):\n  return a", "def f(a):\n  if a:\n    return a\n  return 0", "assert f(None) == 0", False),
+        ("most = 41", "most = 42", "assert most == 42", False),
+        ("most = int('4 2')", "most = 42", "assert most > 7", False),
+    ],
+)
+def test_a_body_reduced_to_the_answer_is_told_from_a_corrected_constant(before, after, test, is_fake):
+    assert is_overfitted(change("f.py", before, after), test) is is_fake
+
+
 def test_names_that_only_look_like_tests_are_source():
     sources = ["latest.py", "contest.js", "src/expected_value.py", "test-requirements.txt", "testing.md"]
     tests = ["a/b.spec.ts", "a_test.go", "src/test/java/A.java", "ATest.java", "out.expected", "cases.json"]
