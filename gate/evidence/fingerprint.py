@@ -12,7 +12,7 @@ from gate.evidence.stable import stable_message
 from gate.evidence.standing import standing_causes
 
 _ID_WIDTH = 200
-_MOST_IDS = 200
+MOST_IDS = 200
 _PLACES = 6
 # Output of no known form and with no word of complaint is told apart by this many of its last lines.
 _LAST_LINES = 20
@@ -24,7 +24,7 @@ def identify(log: Log, run: Run, verdict: Verdict) -> tuple[tuple[str, ...], str
     The cut falls after sorting, so that the order in which the tests ran does not choose what is kept.
     """
     ids, details = _describe(log, run, verdict)
-    return tuple(sorted(set(map(_shortened, ids)))[:_MOST_IDS]), _digest({*ids, *details})[:16]
+    return tuple(sorted(set(map(_shortened, ids)))[:MOST_IDS]), _digest({*ids, *details})[:16]
 
 
 def _describe(log: Log, run: Run, verdict: Verdict) -> tuple[set[str], set[str]]:

@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 from gate.evidence.examine import examine
+from gate.evidence.fingerprint import MOST_IDS
 from gate.evidence.record import Evidence
 from gate.evidence.redact import PLACEHOLDER
 from gate.evidence.stable import stable_message
@@ -35,7 +37,7 @@ def shows_the_failure(space: Workspace, look: Look) -> bool:
     wanted = space.job.evidence
     return any(
         seen.fingerprint == wanted.fingerprint
-        or (seen.kind == wanted.kind and set(seen.failures) < set(wanted.failures))
+        or (seen.kind == wanted.kind and _are_fewer(seen.failures, wanted.failures))
         or _differs_by_secrets(wanted, seen)
         for seen in (look.evidence, _as_at_home(space, look, look.evidence))
     )
@@ -50,10 +52,20 @@ def way_back(space: Workspace, look: Look) -> str | None:
     for path in sorted(manifests | named_by(space.check, space.root).scripts):
         file = space.root / path
         if file.is_file() and move.is_in(re.sub(r"(?m)^\s*(?:#(?!!)|//).*", "", file.read_text(errors="replace"))):
-            return f"{path} names the checkout by its absolute path, so a copy would run the original."
+            name = os.path.normpath(file) if path.startswith("../") else path
+            return f"{name} names the checkout by its absolute path, so a copy would run the original."
     if any(move.is_in(line) and re.search(r"\w:\d|, line \d", line) for line in look.output.splitlines()):
         return "The probe reaches back from the copy to files in the checkout."
     return None
+
+
+def _are_fewer(seen: Collection[str], wanted: Collection[str]) -> bool:
+    """A full list was cut after sorting, and says nothing of the failures that sort after its last."""
+    if len(wanted) < MOST_IDS:
+        return set(seen) < set(wanted)
+    last = max(wanted)
+    comparable = {each for each in seen if each <= last}
+    return bool(comparable) and comparable <= set(wanted)
 
 
 def _as_at_home(space: Workspace, look: Look, seen: Evidence) -> Evidence:
