@@ -69,4 +69,7 @@ def fence(choice: Choice, launch: Launch, needed: tuple[Path, ...]) -> Fence:
     kept = (*needed, *choice.passed)
     inside = [path for path in kept if any(each in private for each in path.parents)]
     hidden = [path for path in private if path not in kept]
+    # A home that lies in the checkout is no part of it, and a CLI must write there.
+    own = home(launch.env).resolve()
+    inside += [own] if any(each in own.parents for each in launch.frozen) else []
     return Fence((*launch.hidden, *hidden), launch.frozen, (launch.root, launch.scratch, *inside))

@@ -31,6 +31,7 @@ def by_products(snapshot: Snapshot) -> set[str]:
 def edits(space: Workspace, snapshot: Snapshot, written: Writes) -> tuple[list[Change], list[str]]:
     """The changes, and a sentence for each edit that is left out."""
     ignored = sources.ignored(space.origin, (path for path in written if path not in snapshot.marks))
+    inside = set(sources.only_sources(space.origin, written))
     changes: list[Change] = []
     left_out, room = [], MOST_BYTES
     # Edits come before new files, so that a flood of those does not crowd out the fix.
@@ -38,11 +39,13 @@ def edits(space: Workspace, snapshot: Snapshot, written: Writes) -> tuple[list[C
         size = max(mark[1] if mark else 0 for mark in written[path])
         if path in space.altered:
             reason = "the workspace holds a stand-in for it"
+        elif path not in inside:
+            reason = "it is no part of the project"
         elif path in ignored or (path in snapshot.marks and path not in space.sources):
             reason = "git ignores it"
         elif size > min(FILE_BYTES, room) or len(changes) == MOST_FILES:
             reason = "it is too much for a patch"
-        elif (change := _change(snapshot, path)) is None:
+        elif (change := _change(space, snapshot, path)) is None:
             continue
         elif not (reason := _unfit(space, change)):
             changes.append(change)
@@ -69,9 +72,9 @@ def _sentence(path: str, reason: str) -> str:
     return f"The edit to {path} was left out: {reason}."
 
 
-def _change(snapshot: Snapshot, path: str) -> Change | None:
+def _change(space: Workspace, snapshot: Snapshot, path: str) -> Change | None:
     try:
-        old, new = snapshot.old(path), snapshot.new(path)
+        old, new = (space.scripts.for_owner(path, blob) for blob in (snapshot.old(path), snapshot.new(path)))
     except PermissionError:
         return None
     if new and new != old and new.mode == LINK and Path(target := os.fsdecode(new.data)).is_relative_to(snapshot.top):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -19,16 +19,21 @@ _ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT")
 
 
 class Move:
-    def __init__(self, origin: Path, copy: Path, seen_as: Iterable[str] = ()) -> None:
-        """`seen_as` are folders as the owner's shell spells them, perhaps through a symbolic link."""
-        self.origin, self.copy = origin, copy
+    def __init__(self, origin: Path, copy: Path, seen_as: Iterable[str] = (), staying: Sequence[Path] = ()) -> None:
+        """`seen_as` are folders as the owner's shell spells them, perhaps through a symbolic link.
+
+        `staying` are folders inside the origin that are not copied, so paths to them are left as they are.
+        """
+        self.origin, self.copy, self.staying = origin, copy, staying
         around = {each for path in map(Path, seen_as) for each in (path, *path.parents) if each.is_absolute()}
         self.names = {str(origin), *(str(each) for each in around if each.resolve() == origin)}
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         names = "|".join(map(re.escape, sorted(self.names, key=len, reverse=True)))
-        return re.compile(rf"(?:(?<![\w.)}}*-])|(?<=-[IL]))(?:{names})(?![\w-]|\.\w)")
+        end = r"(?![\w-]|\.\w)"
+        moves = "".join(f"(?!/{re.escape(str(each.relative_to(self.origin)))}{end})" for each in self.staying)
+        return re.compile(rf"(?:(?<![\w.)}}*-])|(?<=-[IL]))(?:{names}){end}{moves}")
 
     def is_in(self, text: str) -> bool:
         return any(name in text for name in self.names) and bool(self._pattern.search(text))
@@ -45,7 +50,7 @@ class Move:
             return target
         place = Path(os.path.normpath(self.origin / path / ".." / target))
         for each in (place.parent.resolve() / place.name, place.resolve()):
-            if each.is_relative_to(self.origin):
+            if each.is_relative_to(self.origin) and not any(map(each.is_relative_to, self.staying)):
                 return str(self.twin(each))
         return str(place)
 

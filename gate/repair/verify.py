@@ -35,7 +35,7 @@ def verify(job: Job, patch: Patch) -> Verdict:
 
 
 def _in_copy(space: Workspace, patch: Patch, *, made_in_place: bool) -> Verdict:
-    current = patch.read(space.root)
+    current = {path: space.scripts.for_owner(path, blob) for path, blob in patch.read(space.root).items()}
     old = patch.reverse().onto(current) if made_in_place else current
     if not old or not (new := patch.onto(old)):
         return _MISFIT
@@ -82,7 +82,7 @@ def _changes(old: Files, new: Files) -> list[Change]:
 
 def _run(space: Workspace, content: Files, *, times: int = 1) -> Look:
     """The first run that fails, or else the last."""
-    files.write(space.root, content)
+    files.write(space.root, space.scripts.for_copy(content))
     while not (look := space.probe()).evidence and times > 1:
         times -= 1
     return look

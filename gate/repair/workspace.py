@@ -10,14 +10,17 @@ from gate.checks.options import Check
 from gate.probe import Look, probe
 from gate.repair import history
 from gate.repair.copy import NoCopy, copy, inspect, survey
+from gate.repair.guard.command import named_by
 from gate.repair.job import Job
 from gate.repair.relocate import Move
+from gate.repair.scripts import Rewritten, rewrite
 from gate.repair.sweep import temporary
 from gate.repair.withhold import Withholder, settings_in
 from gate.system import sources, tree
 from gate.system.git import GitFailed
 from gate.system.sandbox import LANDLOCK, confine, enforcement
 
+_SHARED = ("/tmp", "/home", "/Users")
 _MOST_HIDDEN = 200  # Of the entries of one folder. Each costs the sandbox a rule.
 
 
@@ -35,6 +38,7 @@ class Workspace:
     frozen: tuple[Path, ...] = ()
     git: history.Loan = field(default_factory=history.Loan)
     move: Move | None = None  # Only for a copy.
+    scripts: Rewritten = field(default_factory=Rewritten)
 
     @property
     def hidden(self) -> tuple[Path, ...]:
@@ -42,8 +46,10 @@ class Workspace:
 
     def probe(self) -> Look:
         """Runs without secrets. A copy runs with the original hidden, so it cannot be leaning on it."""
-        original = _all_but(self.origin, self.git.objects) if self.move else []
-        prefix = confine(hidden=[*self.hidden, *self.secrets.personal(), *original], frozen=self.frozen)
+        homes = self.move.staying if self.move else ()
+        original = _all_but(self.origin, [*self.git.objects, *homes]) if self.move else []
+        hidden = [*self.hidden, *self.secrets.personal(), *original]
+        prefix = confine(hidden=hidden, frozen=self.frozen, spared=homes)
         redact, leash = self.job.redact, self.job.leash
         return probe(self.check, cwd=self.check.cwd, env=self.env, redact=redact, leash=leash, prefix=prefix)
 
@@ -52,11 +58,12 @@ class Workspace:
 def copied(job: Job) -> Iterator[Workspace]:
     """Raises `NoCopy` where there can be none."""
     origin, cwd = _project(job), job.check.cwd.resolve()
-    entries, listed = survey(origin, job.home), set(sources.listed(origin))
+    homes = sources.homes_in(origin)
+    entries, listed = survey(origin, [*job.home, *homes]), set(sources.listed(origin))
     with _scratch(job, outside=[origin]) as scratch:
         spellings = [str(job.check.cwd), *(job.env.get(name, "") for name in ("PWD", "VIRTUAL_ENV"))]
         # It keeps its name, which tools take for the name of the project.
-        move = Move(origin, scratch.with_name("work") / origin.name, spellings)
+        move = Move(origin, scratch.with_name("work") / origin.name, spellings, homes)
         secrets = Withholder(job, origin)
         made = copy(entries, move, secrets, listed)
         move.twin(cwd).mkdir(parents=True, exist_ok=True)
@@ -79,6 +86,7 @@ def copied(job: Job) -> Iterator[Workspace]:
             frozen=(origin, *loan.owners, *shared[:_MOST_HIDDEN]),
             git=loan,
             move=move,
+            scripts=rewrite(named_by(replace(job.check, cwd=cwd), origin).scripts - made.altered, move),
         )
 
 
@@ -143,7 +151,13 @@ def _project(job: Job) -> Path:
     origin = tree.root(job.check.cwd)
     if not shutil.which("git"):
         raise NoCopy("git is not installed, and gate makes its patches with it.")
-    if any(each.resolve().is_relative_to(origin) for each in (Path.home(), Path("/tmp"))) or origin in job.home:
+    cwd = job.check.cwd.resolve()
+    is_shared = any(Path(each).resolve().is_relative_to(origin) for each in _SHARED)
+    if (
+        is_shared
+        or origin in (Path.home().resolve(), *job.home)
+        or any(map(cwd.is_relative_to, sources.homes_in(origin)))
+    ):
         raise NoCopy(f"The check runs in {origin}, which is not a project. Give it a --cwd that is.")
     return origin
 

@@ -32,14 +32,14 @@ def is_repository(folder: Path) -> bool:
 
 def walk(top: Path, *, folders: bool = False) -> Iterator[str]:
     """Every file and link outside dependencies and caches, whether git ignores it or not."""
-    ours, waiting = _gates_own(top), [""]
+    foreign, waiting = _foreign(top), [""]
     while waiting:
         prefix = waiting.pop()
         try:
             entries = list(os.scandir(f"{top}/{prefix}"))
         except OSError:
             continue
-        if prefix in ours or (prefix and any(entry.name in MARKERS for entry in entries)):
+        if prefix in foreign or (prefix and any(entry.name in MARKERS for entry in entries)):
             continue
         if folders:
             yield prefix
@@ -77,7 +77,7 @@ def untracked(top: Path) -> list[str]:
 
 
 def only_sources(top: Path, paths: Collection[str]) -> list[str]:
-    verdicts = {"": True} | {folder.removesuffix("/"): False for folder in _gates_own(top)}
+    verdicts = {"": True} | {folder.removesuffix("/"): False for folder in _foreign(top)}
     for path in paths:
         folder, _, name = path.rpartition("/")
         if folder and name in MARKERS:
@@ -106,5 +106,10 @@ def ignored(top: Path, paths: Iterable[str]) -> set[str]:
     return {path.removeprefix("./") for path in names(answer)}
 
 
-def _gates_own(top: Path) -> set[str]:
-    return {f"{folder.relative_to(top)}/" for folder in find_home() if top in folder.parents}
+def homes_in(top: Path) -> list[Path]:
+    """The user's home and gate's are no part of a checkout that they happen to lie in."""
+    return [folder for folder in (Path.home().resolve(), *find_home()) if top in folder.parents]
+
+
+def _foreign(top: Path) -> set[str]:
+    return {f"{folder.relative_to(top)}/" for folder in homes_in(top)}

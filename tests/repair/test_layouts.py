@@ -14,6 +14,9 @@ from tests.repair.rig import CALC, CHECK, FIX, picture, write
 peer = pytest.mark.peer
 PACKAGE = {"src/calc.py": CALC["calc.py"], "check.py": CALC["check.py"], ".gitignore": ".venv\n"}
 FIX_PACKAGE = "edit src/calc.py 'a - b' 'a + b'"
+MANY = """python -c "
+for n in eval(open('numbers').read()): print(f'FAILED test_a.py::test_n{1000 + n} - assert False')
+exit(1)" """
 
 
 def repairs(rig, command=CHECK, agent=FIX, *, cwd=None):
@@ -214,12 +217,67 @@ def test_gates_home_inside_the_checkout_is_neither_copied_nor_an_edit(rig, monke
     assert rig.repair(rig.job(), f"test ! -e state; {FIX}")[1].state is State.VERIFIED
 
 
-def test_a_script_that_names_the_checkout_gets_a_diagnosis(rig):
-    rig.project({**CALC, "check.sh": f"cd {rig.folder} && python check.py\n"})
-    with prepare(rig.job("sh check.sh")) as bench:
-        assert bench.read_only
-        assert "check.sh names the checkout by its absolute path" in bench.why_read_only
+def test_a_script_that_names_the_checkout_runs_the_copy(rig):
+    rig.project({**CALC, "check.sh": f"echo x >> {rig.folder}/count\ncd {rig.folder} && python check.py\n"})
+    assert repairs(rig, "sh check.sh").files == ("calc.py",)
+
+
+@pytest.mark.parametrize("workspace", ["copy", "in-place"])
+def test_a_patch_to_a_program_that_names_the_checkout_holds_the_owners_path(rig, workspace):
+    start = f"open('{rig.folder}/calc.py').close()\n"
+    rig.project({**CALC, "app.py": f"{start}{CALC['calc.py']}assert add(2, 3) == 5\n"})
+    job = rig.job("python app.py", workspace=workspace)
+    patch, verdict = rig.repair(job, "edit app.py 'a - b' 'a + b'; gate probe")
+    assert verdict.state is State.VERIFIED, verdict.reason
+    assert start.encode() in patch.diff
+    assert b"gate-copy-" not in patch.diff
+    if workspace == "copy":
+        apply(patch, rig.folder, rig.home)
+    rig.sh("python app.py")
+
+
+def test_a_script_elsewhere_that_names_the_checkout_gets_a_diagnosis(rig):
+    write(rig.project().base, {"check.sh": f"cd {rig.folder} && python check.py\n"})
+    with prepare(rig.job(f"sh {rig.base}/check.sh")) as bench:
+        assert bench.why_read_only.startswith(f"{rig.base}/check.sh names the checkout by its absolute path")
         assert "read-only" in bench.prompt
+
+
+@pytest.mark.parametrize("git", [True, False])
+def test_a_home_inside_the_checkout_is_left_out_and_stays_the_home(rig, monkeypatch, git):
+    monkeypatch.setenv("HOME", str(home := rig.project(git=git).folder / "me"))
+    rig.env["HOME"] = str(home)
+    write(home, {"diary": "private", ".ssh/id_rsa": "private"})
+    assert not any(path.startswith("me/") for path in tree.edits(rig.folder))
+    job = rig.job(f'test -f ~/diary && touch "$HOME/seen" && {CHECK}')
+    agent = f'test ! -e me; test "$HOME" = {home}; mkdir me; echo x > me/.profile; {FIX}'
+    patch, verdict = rig.repair(job, agent)
+    assert (patch.files, verdict.state) == (("calc.py",), State.VERIFIED)
+
+
+def test_an_agent_can_write_to_a_home_inside_the_checkout(gate):
+    (home := gate.project / "me").mkdir()
+    gate.env["HOME"] = str(home)
+    tick = gate.once("test -f ok || { echo AssertionError; exit 1; }", agent="touch ~/session && touch ok", code=1)
+    assert tick["heartbeat"]["patch"]["state"] == "verified"
+    assert (home / "session").exists()
+
+
+@pytest.mark.parametrize(
+    ("numbers", "shows"),
+    [
+        ("range(50, 300)", True),
+        ("range(150, 300)", True),
+        ("range(250)", True),
+        ("[-900, *range(300)]", False),
+        ("range(400, 410)", False),
+    ],
+)
+def test_of_hundreds_of_failures_a_copy_may_show_fewer_but_not_others(rig, numbers, shows):
+    job = rig.project({"numbers": "range(300)"}).job(MANY)
+    write(rig.folder, {"numbers": numbers})
+    with prepare(job) as bench:
+        assert bench.reproduced is shows
 
 
 def test_a_copy_that_fails_differently_gets_a_diagnosis_and_no_patch(rig):

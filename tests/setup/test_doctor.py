@@ -69,8 +69,8 @@ def test_a_problem_comes_with_its_fix(gate, probe, options, topic, fix):
 
 
 def test_a_copy_that_would_run_the_original_is_found_while_the_probe_passes(gate):
-    gate.write("check.sh", f"ls {gate.project}/a.txt; true\n")
-    saved(gate, "sh check.sh", agent="true")
+    (script := gate.project.parent / "check.sh").write_text(f"ls {gate.project}/a.txt; true\n")
+    saved(gate, f"sh {script}", agent="true")
     assert "absolute path" in findings(gate, code=1)["copy"]
 
 
