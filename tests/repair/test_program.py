@@ -117,6 +117,21 @@ def test_a_program_may_not_lose_a_way_of_failing(path, old, new):
     assert judged(path, old, new)
 
 
+@pytest.mark.parametrize(
+    ("start", "old", "new", "is_fake"),
+    [
+        ("fine = add(2, 3) == 5", "== 5", "== -1", True),
+        ("fine = 'fixed' in read()", "'fixed' in read()", "True", True),
+        ("CASES = [\n    (2, 3, 5),\n]\nfine = passes(CASES)", "5", "-1", True),
+        ("fine = read('dta')", "dta", "data", False),
+        ("other = size() > 5\nfine = work(other)", ">", "<", False),
+    ],
+)
+def test_a_comparison_that_is_made_ahead_of_an_exit_belongs_to_it(start, old, new, is_fake):
+    text = f"{start}\nif not fine:\n    exit(1)\n"
+    assert bool(disarming(change("app.py", text, text.replace(old, new)), "")) is is_fake
+
+
 def test_a_program_may_not_be_replaced_by_its_last_words():
     assert disarming(change("app.py", "a = f()\nb = a.x\nc = b.y\nprint(c)\n", "print('done')\n"), "")
 

@@ -20,8 +20,9 @@ _BRANCH = r"(?:\} *)?(?:else|elif|elsif|except|catch|rescue)\b"
 _ENTRY_POINT = r"if __name__ == .__main__.:|if \(require\.main === module\) \{"
 _VERDICT = (
     r"\b(?:assert\w*|raise|throw|die|abort|_?exit|exitCode|quit|raise_for_status|check_call)\b|\bexpect\("
-    r"|\bcheck=True|\breject\(|^(?:const |let |var )?(?i:expected|want)\w* *="
+    r"|\bcheck=True|\breject\(|^(?:const |let |var )?(?i:expected|want|(?:test_?)?cases)\w* *="
 )
+_COMPARISON = r"(?:const |let |var )?(\w+) *= (?!.*\bfor\b).*(?:[=!<>]=| [<>] | in )"
 _UNWRITTEN = r"(?i)not.?implemented|\btodo\b"
 _FLAG = r"(?i)(?:ok|passed|success|fail\w*|errors?|problems|status|rc)(?: *\+?= *(?:\d|true|false)|\.append|\.push)"
 _SHELL_VERDICT = (
@@ -61,8 +62,10 @@ class _Program:
         self._mains = set(re.findall(r"(?:[eE]xit\(|exitCode = )(?:await )?(\w+)\(", self.code))
 
     def verdicts(self) -> Counter[tuple[str, ...]]:
-        """Each statement that can fail the run on purpose, with its conditions."""
-        found = filter(self._judges, self.statements)
+        """Each statement that can fail the run on purpose, with its conditions and the comparisons that it reads."""
+        found = [*filter(self._judges, self.statements)]
+        read = {word for each in found for word in re.findall(r"\w+", " ".join((*each.under, each.code)))}
+        found += [each for each in self.statements if (made := re.match(_COMPARISON, each.code)) and made[1] in read]
         return Counter(tuple(map(_plain, (*each.under, each.text))) for each in found)
 
     def escapes(self) -> int:
