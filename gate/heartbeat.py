@@ -13,6 +13,7 @@ from gate.steps.attempt import attempt
 from gate.steps.context import Run
 from gate.steps.finalize import finalize
 from gate.steps.lease import renewing
+from gate.steps.ping import ping_recovery
 from gate.steps.result import Result
 from gate.system import signals
 from gate.system.locks import try_lock
@@ -29,7 +30,9 @@ def heartbeat(db: Database, agent: str, find: Callable[[str], Watch | None]) -> 
         for incident, watch in items:
             with try_lock(watch.lock) as lock:
                 if lock is not None and (run := queue.claim(db, watch, incident)):
-                    beat = finalize(run, _work(run, lock))
+                    beat = finalize(run, result := _work(run, lock))
+                    if result.healthy:
+                        ping_recovery(watch.check.ping, result.reason)
                     queue.pass_over(db, [item for item in items if item[0] is not incident], queue.BEHIND)
                     return beat
     # Asked again, as a run elsewhere may have taken the slot or the last of the budget since.

@@ -25,6 +25,7 @@ class Watch:
             self.secrets |= environment.recover(lost, saved.env)
         self.missing = tuple(name for name in saved.secrets if name not in self.secrets)
         self.check = saved.check(self.secrets, given)
+        self.overridden = bool(given) and self.check != saved.check(self.secrets)
         self.name = self.check.name
         self.env = {**saved.env, **self.secrets, INSIDE: str(home.state)}
         self.progress: Callable[[str], None] = lambda _: None  # Told what is going on, for a live display.

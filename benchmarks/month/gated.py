@@ -89,7 +89,7 @@ class Checkout:
     def edits(self, _: Path) -> dict[str, float]:
         return {"draft.txt": save.start} if (save := self.month.save) else {}
 
-    def changed_between(self, _: Path, after: float, before: float) -> bool:
+    def changed_between(self, _: Path, after: float, before: float, _ignore: object = ()) -> bool:
         """The hardest case: every change is to one file, whose time shows only the latest."""
         changes = (*self.month.world.changes, *self.applied)
         return after < max((each for each in changes if each <= self.month.now), default=0) <= before
@@ -159,6 +159,7 @@ def _standing_in(checkout: Checkout) -> Iterator[None]:
         "gate.system.process.run": checkout.run,
         "gate.system.tree.edits": checkout.edits,
         "gate.system.tree.changed_between": checkout.changed_between,
+        "gate.system.tree.written_between": checkout.changed_between,
         "gate.system.tree.operation": lambda _: None,
         "gate.steps.attempt.run_agent": checkout.agent,
     }

@@ -47,7 +47,12 @@ def by_command(
 
 def by_name(db: Database, name: str, given: Mapping[str, Raw]) -> Watch:
     """The options hold for this tick only."""
-    watch = Watch(db.home, store.load(db.home, name), os.environ, {**enrol.anchored(given, Path.cwd()), "name": name})
+    saved, offered = store.load(db.home, name), dict(os.environ)
+    if saved.secrets and saved.check().every:
+        from gate.daemon.client import borrow_secrets
+
+        offered |= borrow_secrets(db.home, [name]).get(name, {})
+    watch = Watch(db.home, saved, offered, {**enrol.anchored(given, Path.cwd()), "name": name})
     if not checks.find(db, name):
         enrol.adopt_strays(db)
     if given:

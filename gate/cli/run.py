@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 
 import click
 
@@ -42,7 +41,7 @@ def run(schedule: tuple[str, ...], command: list[str] | None, given: Mapping[str
 
 def _keep_time(db: Database, watch: Watch, *, as_json: bool) -> int:
     """The schedule and the end rules belong to this process. The saved check has none, so the daemon leaves it."""
-    check, watch.check = watch.check, replace(watch.check, max_ticks=None, for_=None)
+    check = watch.check
     assert check.every
     since, probed, code = time.time(), 0, 0
     due, eager = check.every.first(since, check.timezone), check.now

@@ -26,6 +26,7 @@ from gate.system.log import log_path
 Secrets = Mapping[str, Mapping[str, str]]  # By check, then by variable.
 
 PATIENCE = 45  # Longer than the warden takes to replace a stalled scheduler.
+LENDING = 5
 HELD_BACK = (signal.SIGHUP, signal.SIGTERM)
 
 
@@ -116,6 +117,30 @@ def offer_secrets(home: Home, offers: Secrets) -> None:
     _send(home, _lines("offer", offers))
 
 
+def borrow_secrets(home: Home, names: Collection[str]) -> Secrets:
+    """What a running daemon holds for these checks, so that a tick from another shell has what its own would."""
+    if not names or not pid(home):
+        return {}
+    reply = folder(home) / f"reply-{os.getpid()}"
+    reply.unlink(missing_ok=True)
+    os.mkfifo(reply, 0o600)
+    try:
+        with open(os.open(reply, os.O_RDWR), "rb", buffering=0) as pipe:
+            _send(home, f"{json.dumps(['lend', reply.name, list(names)])}\n")
+            said = b""
+            while not said.endswith(b"\n") and select.select([pipe], [], [], LENDING)[0]:
+                said += pipe.read(1 << 16)
+    finally:
+        reply.unlink()
+    return dict(json.loads(said)) if said.endswith(b"\n") else {}
+
+
+def lend_secrets(home: Home, reply: str, secrets: Secrets) -> None:
+    """The daemon's side. A pipe keeps nothing on disk."""
+    with suppress(GateError):
+        _write(home, f"{json.dumps(secrets)}\n".encode(), to=reply)
+
+
 def nudge(home: Home) -> bool:
     """False if no daemon is listening."""
     return _send(home, "\n")
@@ -153,9 +178,9 @@ def _send(home: Home, text: str) -> bool:
         return _write(home, f"\n{text}".encode())  # The newline ends whatever a killed writer left unfinished.
 
 
-def _write(home: Home, left: bytes) -> bool:
+def _write(home: Home, left: bytes, to: str = "inbox") -> bool:
     try:
-        pipe = os.open(folder(home) / "inbox", os.O_WRONLY | os.O_NONBLOCK)
+        pipe = os.open(folder(home) / to, os.O_WRONLY | os.O_NONBLOCK)
     except OSError:
         return False
     with open(pipe, "wb", buffering=0), suppress(BrokenPipeError):

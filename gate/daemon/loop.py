@@ -6,6 +6,7 @@ import resource
 import select
 import signal
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -29,7 +30,8 @@ OPEN_FILES = 8192
 class Lines:
     """The daemon's three pipes: secrets from clients, secrets from the warden, and signs of life to it."""
 
-    def __init__(self, inbox: int) -> None:
+    def __init__(self, home: Home, inbox: int) -> None:
+        self.home = home
         self.inbox, self.lifeline, self.voice = inbox, os.dup(0), os.fdopen(os.dup(1), "wb")
         os.set_inheritable(inbox, False)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -58,6 +60,10 @@ class Lines:
         for line in filter(None, lines):
             with suppress(ValueError):
                 verb, name, values = json.loads(line)
+                if verb == "lend":
+                    lent = {each: self.secrets[each] for each in values if each in self.secrets}
+                    threading.Thread(target=client.lend_secrets, args=(self.home, name, lent), daemon=True).start()
+                    continue
                 self.secrets[name] = values | (self.secrets.get(name, {}) if verb == "offer" else {})
                 self.say(f"{name} {json.dumps(self.secrets[name])}")
 
@@ -165,7 +171,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
     home = find_home()
     try:
-        Loop(home, Lines(int(sys.argv[1]))).run()
+        Loop(home, Lines(home, int(sys.argv[1]))).run()
     except Exception as error:  # noqa: BLE001  # The warden starts another.
         log_failure(home, "the daemon", error)
         sys.exit(1)

@@ -19,7 +19,7 @@ EARLIEST, EARLY_SHARE = 2.0, 0.05
 
 def one_pass(db: Database) -> tuple[list[Tick], list[str]]:
     """The ticks that it made, and what kept it from others."""
-    scheduler, now = Scheduler(db, {}), time.time()
+    scheduler, now = Scheduler(db, client.borrow_secrets(db.home, store.names(db.home))), time.time()
     client.note_pass(db.home)
     enrol.adopt_strays(db)
     scheduler.tidy(now)

@@ -121,8 +121,7 @@ class Scheduler:
 
     def look(self, saved: store.Saved, cause: Cause | None, due: float | None) -> tuple[Watch, Tick | None]:
         watch = self.watch(saved)
-        turn.end_if_over(self.db, watch)
-        return watch, tick(self.db, watch, cause, due)
+        return watch, None if turn.end_if_over(self.db, watch) else tick(self.db, watch, cause, due)
 
     def wind_up(self, name: str, watch: Watch | None = None) -> None:
         if watch := watch or self._find(name):
@@ -134,8 +133,14 @@ class Scheduler:
             time.sleep(delay)
         watch, record = self.look(saved, cause, due)
         if record and (agent := turn.asked_for(self.db, record)):
-            self._run_agent(agent, drain=True)
-        self.wind_up(watch.name, watch)
+            # On a thread of its own: the queue may hold other checks' work, which must not keep this one waiting.
+            self.spawn(f"agent {agent}", lambda: self._answer(agent, watch))
+        else:
+            self.wind_up(watch.name, watch)
+
+    def _answer(self, agent: str, asking: Watch) -> None:
+        self._run_agent(agent, drain=True)
+        self.wind_up(asking.name)
 
     def _run_agent(self, agent: str, *, drain: bool) -> None:
         while beat := turn.run_agent(self.db, agent, self._find_queued):

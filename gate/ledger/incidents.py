@@ -86,8 +86,12 @@ def enqueue(db: Database, number: int, tick: int, agent: str, priority: int, *, 
 
 
 def put_to_sleep(db: Database, number: int, why: Asleep | None, *, keep_place: bool = False) -> None:
-    leave_queue = "" if keep_place else ", queued = NULL"
-    db.change(f"UPDATE incidents SET asleep = ? {leave_queue} WHERE id = ?", why and why.value, number)
+    dequeue = "" if keep_place else ", queued = NULL"
+    db.change(f"UPDATE incidents SET asleep = ? {dequeue} WHERE id = ?", why and why.value, number)
+
+
+def leave_queue(db: Database, number: int, tick: int) -> None:
+    db.change("UPDATE incidents SET queued = NULL WHERE id = ? AND queued = ?", number, tick)
 
 
 def queued(db: Database, agent: str | None = None) -> list[Incident]:

@@ -91,7 +91,9 @@ class Asleep(StrEnum):
 class Memory(NamedTuple):
     """What one tick hands to the next."""
 
-    looked: float | None = None  # When the last tick stopped probing.
+    began: float | None = None  # When the last tick started probing,
+    looked: float | None = None  # and when it stopped.
+    by_probe: tuple[str, ...] = ()  # Files that the probe wrote in each run of its last failing tick.
     owner: str = ""  # On a shared ledger, whose checkout that tick saw.
     unchanged: bool = False  # Whether the code was then as it had been at a pass.
     passed_state: str | None = None  # The checkout at the last pass, for --if-changed.

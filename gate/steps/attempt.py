@@ -6,7 +6,7 @@ from dataclasses import replace
 from gate.agents.record import Ending, Launch, Reply
 from gate.agents.run import run as run_agent
 from gate.evidence.excerpt import excerpt_of
-from gate.ledger import heartbeats
+from gate.ledger import checks, heartbeats
 from gate.ledger.records import Status
 from gate.policy.agent import run_cost, time_limit
 from gate.policy.wake import is_eager
@@ -54,8 +54,14 @@ def _why_overtaken(run: Run, job: Job, copied: float) -> Result | None:
 
 def _why_needless(run: Run, bench: Bench) -> Result | None:
     """A copy that does not show the failure is unfaithful, or the failure has gone. Only the checkout can say which."""
-    if bench.reproduced is False and not all(run.watch.probe(bench.leash).evidence for _ in range(SECOND_LOOKS)):
-        return Result(Status.SKIPPED, "The failure went away by itself before the agent started.", healthy=True)
+    if bench.reproduced is False:
+        for _ in range(SECOND_LOOKS):
+            if not (seen := run.watch.probe(bench.leash).evidence):
+                return Result(Status.SKIPPED, "The failure went away by itself before the agent started.", healthy=True)
+        memory = checks.get(run.db, run.watch.name).memory
+        is_another = seen and not set(seen.failures) & set(run.incident.evidence.failures)
+        if is_another and tree.written_between(run.watch.check.cwd, memory.began or 0, time.time(), memory.by_probe):
+            return Result(Status.SKIPPED, "An edit changed the failure before the agent started.", again=True)
     if bench.read_only and run.incident.diagnosed:
         return Result(Status.SKIPPED, f"It has had its one diagnosis. {bench.why_read_only}", diagnosis=True)
     return None

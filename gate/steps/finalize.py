@@ -58,7 +58,7 @@ def _follow_up(run: Run, result: Result, now: float) -> None:
         incidents.note_diagnosis(db, incident.id, incident.evidence.fingerprint)
         incidents.put_to_sleep(db, incident.id, Asleep.DIAGNOSED)
     elif result.state in (PatchState.VERIFIED, PatchState.SUSPECT):
-        incidents.put_to_sleep(db, incident.id, Asleep.PATCH_WAITING)
+        incidents.put_to_sleep(db, incident.id, Asleep.PATCH_WAITING if check.workspace == "copy" else None)
     elif result.refund:
         incidents.put_to_sleep(db, incident.id, Asleep.UNAVAILABLE)
     elif reply and reply.ending is Ending.DENIED and not result.patch:
@@ -72,7 +72,7 @@ def _follow_up(run: Run, result: Result, now: float) -> None:
 
 def _recovered(run: Run, result: Result, now: float) -> None:
     db, watch, incident = run.db, run.watch, run.incident
-    memory = checks.get(db, watch.name).memory._replace(looked=now, unchanged=True)
+    memory = checks.get(db, watch.name).memory._replace(began=None, looked=now, unchanged=True)
     if result.patch:  # The notice of the repair is the notice of recovery.
         incidents.close(db, incident.id, now)
     else:

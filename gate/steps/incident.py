@@ -22,7 +22,12 @@ def close(db: Database, watch: Watch, incident: Incident, reason: str, now: floa
             return
         if waiting := patches.waiting(db, incident.id):
             patches.move(db, waiting.id, waiting.state, PatchState.WITHDRAWN, "The check passes without it.")
-        if outbox.told_of(db, incident.check, incident.id):
+        in_tree = (
+            each for each in patches.of_check(db, incident.check) if each.in_tree and each.incident == incident.id
+        )
+        if suspect := next((each for each in in_tree if each.state is PatchState.SUSPECT), None):
+            outbox.post(db, notices.suspect_pass(incident, suspect), now)
+        elif outbox.told_of(db, incident.check, incident.id):
             outbox.post(db, notices.recovery(incident, reason, waiting, again=now), now)
 
 

@@ -88,6 +88,12 @@ def flaky(name: str, failures: Sequence[str], now: float) -> Notice:
     )
 
 
+def suspect_pass(incident: Incident, suspect: Proposal) -> Notice:
+    what = f"The probe passes, but suspect patch {suspect.id} is still in your checkout. {suspect.reason}"
+    advice = f"Read it with `gate diff {incident.check}`. `gate undo {incident.check}` takes it back."
+    return about(incident, "suspect-pass", "passes, perhaps for the wrong reason", what, advice)
+
+
 def crash_loop(incident: Incident, seen: str) -> Notice:
     advice = f"Find out why it keeps failing. `gate resume {incident.check}` allows the remedies again."
     return about(incident, "remedies", "keeps failing", seen, evidence(incident), advice)

@@ -1,6 +1,7 @@
 """Probe, classify, confirm, try remedies: everything that a tick learns by running commands."""
 
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from gate.steps.context import Visit
 from gate.steps.remedies import Tried, try_remedies
 from gate.steps.runs import Runs
 from gate.watch import Watch
+
+MOST_BY_PROBE = 100
 
 
 class Observation(NamedTuple):
@@ -29,7 +32,7 @@ class Observation(NamedTuple):
 
 def observe(visit: Visit) -> Observation:
     db, watch, incident = visit.db, visit.watch, visit.incident
-    check, memory, started = watch.check, visit.standing.memory, time.time()
+    check, memory = watch.check, visit.standing.memory
     state = _state(watch) if check.if_changed else None
     if state and state == memory.passed_state and Cause.PERSON not in visit.causes:
         return Observation(Outcome.SKIPPED, "The checkout is unchanged since the last pass.", memory, Asleep.UNCHANGED)
@@ -37,10 +40,10 @@ def observe(visit: Visit) -> Observation:
     runs = Runs(watch, visit.leash, memory, incident and incident.evidence)
     runs.first()
     if runs.passed:
-        return _passed(runs, incident, state, started)
+        return _passed(runs, incident, state)
 
-    changed = _changed(runs, started)
-    doubts = repeats.doubt(check, memory, incident, started, changed=changed)
+    changed = _changed(runs)
+    doubts = repeats.doubt(check, memory, incident, runs.started, changed=changed)
 
     def may_rerun() -> bool:
         return not runs.passed and len(runs.seen) < repeats.most_runs(check, timed_out=runs.looks[-1].timed_out)
@@ -52,16 +55,16 @@ def observe(visit: Visit) -> Observation:
         runs.again(check.confirm_delay)
 
     if runs.passed:
-        return _went_away(runs, remedy, state, started)
+        return _went_away(runs, remedy, state)
     return _failed(runs, doubts, remedy, changed=changed)
 
 
-def _passed(runs: Runs, incident: Incident | None, state: str | None, started: float) -> Observation:
+def _passed(runs: Runs, incident: Incident | None, state: str | None) -> Observation:
     """A failure that an earlier tick saw, and that left with no change to the code, was a flake too."""
-    memory = runs.memory
+    memory, started = runs.memory, runs.started
     earlier = memory.doubted or (incident.evidence.failures if incident and incident.evidence.kind in IN_CODE else ())
     flakes = None
-    if earlier and not _changed(runs, started):
+    if earlier and not (_changed(runs) or _edited_meanwhile(runs, memory.by_probe)):
         memory = repeats.with_flakes(memory, earlier, started)
         flakes = earlier if not incident and repeats.should_tell_of_flakes(memory, started, in_code=True) else None
     memory = _after_pass(runs, memory, state, flakes)
@@ -70,15 +73,14 @@ def _passed(runs: Runs, incident: Incident | None, state: str | None, started: f
     )
 
 
-def _went_away(runs: Runs, remedy: Tried, state: str | None, started: float) -> Observation:
-    evidence, memory, flakes = runs.seen[0], runs.memory, None
-    edit = runs.youngest_edit()
+def _went_away(runs: Runs, remedy: Tried, state: str | None) -> Observation:
+    evidence, memory, flakes, started = runs.seen[0], runs.memory, None, runs.started
     if remedy.worked:
         outcome, asleep, reason = Outcome.REMEDIED, Asleep.REMEDIED, remedy.reason
     else:
         outcome, asleep, reason = (Outcome.FLAKY, Asleep.FLAKY, f"It passed on run {len(runs.looks)}, so it is flaky.")
-        if edit and edit[1] > started:
-            reason = f"It passed on run {len(runs.looks)}, after {runs.watch.redact(edit[0])} was edited."
+        if evidence.kind in IN_CODE and _edited_meanwhile(runs, runs.written):
+            reason = f"It passed on run {len(runs.looks)}, after an edit to the checkout."
         else:
             failures = tuple(sorted({each for seen in runs.seen if seen.kind in IN_CODE for each in seen.failures}))
             memory = repeats.with_flakes(memory, failures, started) if failures else repeats.with_blip(memory, started)
@@ -110,7 +112,9 @@ def _failed(runs: Runs, doubts: repeats.Doubt, remedy: Tried, *, changed: bool) 
             memory = repeats.with_flakes(memory, set.union(*in_code) - set.intersection(*in_code) - steady, now)
         evidence = replace(evidence, failures=tuple(sorted(steady)))
     memory = memory._replace(
+        began=runs.started,
         looked=now,
+        by_probe=tuple(sorted(runs.written))[:MOST_BY_PROBE],
         unchanged=memory.unchanged and not changed,
         passed_state=None,
         doubts=0 if verdict.confirmed else memory.doubts + 1,
@@ -134,16 +138,31 @@ def _failed(runs: Runs, doubts: repeats.Doubt, remedy: Tried, *, changed: bool) 
 
 def _after_pass(runs: Runs, memory: Memory, state: str | None, flakes: tuple[str, ...] | None) -> Memory:
     now = time.time()
-    memory = memory._replace(looked=now, unchanged=True, passed_state=state, passed_without=runs.watch.missing)
+    memory = memory._replace(
+        began=runs.started, looked=now, unchanged=True, passed_state=state, passed_without=runs.watch.missing
+    )
     return memory._replace(doubts=0, doubted=(), blind=0, flaky_told=memory.flaky_told if flakes is None else now)
 
 
-def _changed(runs: Runs, started: float) -> bool:
-    """Whether the code changed between the last tick and this one. What the probe writes falls outside that span."""
+def _changed(runs: Runs) -> bool:
+    """Whether the code changed between the start of the last tick and the start of this one.
+
+    What the probe writes each time, it has just written again, so that does not show.
+    """
     from gate.system import tree
 
-    looked = runs.memory.looked
-    return looked is None or looked > started or tree.changed_between(runs.watch.check.cwd, looked, started)
+    cwd, memory = runs.watch.check.cwd, runs.memory
+    if memory.looked is None or memory.looked > time.time():
+        return True
+    during = memory.began and tree.written_between(cwd, memory.began, min(memory.looked, runs.started))
+    return bool(during) or tree.changed_between(cwd, memory.looked, runs.started)
+
+
+def _edited_meanwhile(runs: Runs, by_probe: Collection[str]) -> bool:
+    """A failure that goes while its owner is saving files has been fixed, and is no flake."""
+    from gate.system import tree
+
+    return tree.written_between(runs.watch.check.cwd, runs.started, time.time(), by_probe)
 
 
 def _state(watch: Watch) -> str | None:

@@ -16,3 +16,11 @@ def pinging(url: str | None) -> Callable[[Tick], None]:
     run = str(uuid.uuid4())
     ping(url, "start", run)
     return lambda tick: ping(url, "fail" if tick.outcome is Outcome.FAILING else "", run, tick.reason)
+
+
+def ping_recovery(url: str | None, reason: str) -> None:
+    """The tick has reported its failure, and the heartbeat after it has seen the checkout pass."""
+    if url:
+        from gate.system.notify import ping
+
+        ping(url, "", None, reason)

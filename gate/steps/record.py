@@ -13,6 +13,8 @@ from gate.steps.observe import Observation
 from gate.system.log import describe, log_failure, log_path
 from gate.watch import Watch
 
+SECOND_OPINION = 300
+
 
 def begin(db: Database, watch: Watch, cause: Cause | None, due: float | None, entry: Admission) -> Visit | None:
     """Claims all of the check's wakeups in the same step. None if only they called for it, and they are gone."""
@@ -50,6 +52,8 @@ def conclude(visit: Visit, seen: Observation) -> Tick:
         checks.note_health(db, name, seen.memory, healthy=healthy)
         if seen.flakes is not None:
             outbox.post(db, notices.flaky(name, seen.flakes, now), now)
+        if seen.asleep is Asleep.UNCONFIRMED:  # Three ticks of a daily check need not take three days.
+            wakeups.add(db, name, Cause.TIMER, now + SECOND_OPINION)
         wakeups.use_up(db, name, tick.id)
         ticks.finish(db, tick, seen.output)
     return tick

@@ -16,9 +16,10 @@ class Runs:
     def __init__(self, watch: Watch, leash: Leash, memory: Memory, known: Evidence | None) -> None:
         """`known` is the failure of the open incident."""
         self.watch, self.leash, self.memory, self.known = watch, leash, memory, known
+        self.started = time.time() - COARSE  # No file that these runs write seems older than this.
         self.looks: list[Look] = []
         self.edits: dict[str, float] = {}
-        self.by_probe: set[str] = set()  # Files written during every run, and at no other time.
+        self.written: set[str] = set()  # Files written during every run, and at no other time.
 
     @property
     def seen(self) -> list[Evidence]:
@@ -29,23 +30,22 @@ class Runs:
         return not self.looks[-1].evidence
 
     def first(self) -> None:
-        started = time.time()
         self._probe()
         self.edits = self._edits()
-        self.by_probe = {path for path, moment in self.edits.items() if moment >= started - COARSE}
+        self.written = {path for path, moment in self.edits.items() if moment >= self.started}
 
     def again(self, delay: float) -> None:
         self.leash.sleep(delay)
         before = self._edits()
         self._probe()
         after = self._edits()
-        self.by_probe = {path for path in self.by_probe if self.edits.get(path) == before.get(path) != after.get(path)}
+        self.written = {path for path in self.written if self.edits.get(path) == before.get(path) != after.get(path)}
         self.edits = after
 
     def youngest_edit(self) -> tuple[str, float] | None:
         now = time.time()
         owners = [
-            (moment, path) for path, moment in self.edits.items() if path not in self.by_probe and moment < now + 60
+            (moment, path) for path, moment in self.edits.items() if path not in self.written and moment < now + 60
         ]
         return (max(owners)[1], min(max(owners)[0], now)) if owners else None
 

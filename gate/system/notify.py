@@ -72,7 +72,7 @@ def _glance(body: str) -> str:
     return "\n".join(dict.fromkeys((paragraphs[0], paragraphs[-1])))
 
 
-def ping(url: str, signal: str, run: str, body: str = "") -> None:
+def ping(url: str, signal: str, run: str | None, body: str = "") -> None:
     """The Healthchecks protocol. A failed ping changes nothing here: the monitor will notice by itself."""
     from http.client import HTTPException
     from urllib.parse import urlsplit
@@ -81,5 +81,5 @@ def ping(url: str, signal: str, run: str, body: str = "") -> None:
     with suppress(OSError, ValueError, HTTPException):
         parts = urlsplit(url)
         path = parts.path.rstrip("/") + (f"/{signal}" if signal else "")
-        target = parts._replace(path=path, query="&".join(filter(None, (parts.query, f"rid={run}"))))
+        target = parts._replace(path=path, query="&".join(filter(None, (parts.query, run and f"rid={run}"))))
         urlopen(target.geturl(), data=body[:PING_BODY].encode(), timeout=PING_PATIENCE).close()

@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from gate.system import sources
@@ -107,6 +108,17 @@ def changed_between(folder: Path, after: float, before: float) -> bool:
                 return True
     log = git_folder and git_folder / "logs/HEAD"
     return bool(log and log.exists() and after < log.stat().st_ctime <= before)
+
+
+def written_between(folder: Path, after: float, before: float, ignore: Collection[str] = ()) -> bool:
+    """As `changed_between`, for a span in which a probe ran. Its caches change folders' times, so only files count."""
+    top = root(folder)
+    for path in sources.listed(top):
+        with suppress(OSError):
+            found = os.lstat(f"{top}/{path}")
+            if after < found.st_ctime <= before and path not in ignore and not stat.S_ISDIR(found.st_mode):
+                return True
+    return False
 
 
 def _head(top: Path) -> str | None:

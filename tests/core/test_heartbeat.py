@@ -189,3 +189,23 @@ def test_an_agent_that_ticks_its_own_check_only_reruns_the_probe(gate):
     assert "passes" in beat["summary"]
     assert "gate probe" in beat["summary"]
     assert len(gate.history()) == 1
+
+
+def test_a_wake_does_not_wait_for_another_checks_agent(gate):
+    go_on = gate.notes / "go-on"
+    gate.new("1h", "test -f ok", agent=f"until [ -e {go_on} ]; do sleep 0.05; done", name="a")
+    wait_for(lambda: gate.runs)
+    gate.new("1h", FAILS, agent=until_released(gate), name="b")
+    wait_for(lambda: gate.status("b")["queue"])
+    go_on.touch()
+    wait_for(lambda: len(gate.runs) == 2)
+    gate.write("ok")
+    gate("wake", "a", code=0)
+    wait_for(lambda: gate.status("a")["state"] == "healthy")
+
+
+def test_a_tick_with_options_of_its_own_leaves_nothing_in_the_queue(gate):
+    gate.new("manual", FAILS, agent=IDLE)
+    gate("agent", "stop", code=0)
+    gate("once", "--agent-cmd", "true", "c", code=1)
+    assert gate.status()["queue"] is None

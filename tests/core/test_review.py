@@ -103,3 +103,12 @@ def test_in_place_edits_the_checkout_and_rolls_nothing_back(gate):
     assert "A thought." in calc(gate)
     beat = gate.once(SUITE, "--workspace", "in-place", agent=FIX, code=0)["heartbeat"]
     assert (beat["patch"]["state"], calc(gate)) == ("applied", FIXED)
+
+
+def test_a_pass_that_rests_on_a_suspect_patch_in_place_is_not_called_a_recovery(gate):
+    broken_project(gate)
+    gate.once(SUITE, "--workspace", "in-place", agent=GUT, code=1)
+    gate("once", "c", code=0)
+    assert "wrong reason" in gate.notices[-1]
+    gate("undo", code=0)
+    assert gate.git("status", "--porcelain") == ""

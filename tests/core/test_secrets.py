@@ -77,3 +77,8 @@ def test_output_sends_no_escape_code_to_the_terminal(gate):
     for command in ("status", "history", "logs", "why"):
         assert "\x1b" not in gate(command, "c").stdout
     assert "\x1b" not in gate.told.text
+
+
+def test_a_tick_from_another_shell_borrows_the_daemons_secrets(gate):
+    gate.new("manual", NEEDS_IT, env={"SHOP_KEY": made_up_secret()})
+    gate("once", "c", cwd="/", code=0)

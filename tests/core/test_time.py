@@ -139,3 +139,25 @@ def test_the_desktop_gets_notices_as_arguments_and_never_as_markup(gate):
     gate.env["PATH"] = f"{gate.root}/bin:{gate.env['PATH']}"
     gate("once", "--name", "c", "--agent", "none", "--confirm", "1", "--", FAILS, code=1)
     assert gate.notices == ["gate: c is failing (incident 1)"]
+
+
+def test_a_repair_that_heals_the_checkout_is_reported_to_the_monitor(gate, server):
+    gate.once("test -f ok", "--apply", "auto", "--ping", f"http://{server.place}/id", agent="touch ok", code=0)
+    assert [path for path, _, _ in server.posts] == ["/id/start", "/id/fail", "/id"]
+
+
+@pytest.mark.parametrize("rule", [("--max-ticks", "1"), ("--for", "2s")])
+def test_an_end_rule_lets_the_last_ticks_agent_finish(gate, rule):
+    gate.new("0.2s", "test -f ok", *rule, agent=f"{until_released(gate)}; touch ok")
+    wait_for(lambda: gate.runs)
+    slots = gate.status()["next_tick"], time.time() + 2.5
+    wait_for(lambda: gate.status()["next_tick"] != slots[0] and time.time() > slots[1])
+    release(gate)
+    wait_for(lambda: len(gate.notices) == 2)
+    assert gate.notices == ["gate: c has a verified patch (incident 1)", "gate: c has ended"]
+
+
+def test_an_end_rule_given_for_one_tick_ends_nothing(gate):
+    gate.new("manual", "true")
+    for _ in range(2):
+        gate("once", "--max-ticks", "1", "c", code=0)

@@ -201,3 +201,20 @@ def test_no_wake_while_the_check_that_it_depends_on_fails(gate, noticed):
     up.touch()
     gate("once", "db", code=0)
     assert woke(gate.once(FAILS, "--after", "db", agent=IDLE))
+
+
+def test_an_edit_saved_while_a_passing_probe_runs_is_a_change(gate):
+    probes = gate.tally("probes")
+    probe = f"test ! -s broken && {probes.add} && {until_released(gate)}"
+    running = gate.start("once", *gate.options(agent=IDLE), "--", probe)
+    wait_for(lambda: probes)
+    gate.write("broken", "yes")
+    release(gate)
+    assert running.wait(60) == 0
+    assert woke(gate.json("once", "c"))
+
+
+def test_a_file_that_the_probe_writes_each_time_is_no_change(gate):
+    probe = f"echo $$ >> count; {scripted(gate, '.FFFFF.')}"
+    assert [gate.once(probe, agent=IDLE)["asleep"] for _ in range(3)] == [None, "unconfirmed", None]
+    assert gate.notices == ["gate: c is flaky"]

@@ -97,7 +97,7 @@ class Simulation:
         monkeypatch.setattr("gate.watch.probe", self._probe)
         monkeypatch.setattr(attempt, "prepare", self._prepare)
         monkeypatch.setattr(attempt, "run_agent", self._agent)
-        for name, answer in (("edits", {}), ("operation", None), ("changed_between", True)):
+        for name, answer in (("edits", {}), ("operation", None), ("changed_between", True), ("written_between", False)):
             monkeypatch.setattr(tree, name, lambda *_, answer=answer: answer)
         for db in ledgers:
             self._interleave(db)
