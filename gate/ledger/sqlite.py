@@ -12,6 +12,7 @@ from gate.ledger.database import Database, LedgerError, Row
 from gate.system.home import Home, private_folder
 from gate.system.locks import wait_for_lock
 
+OLDEST = (3, 35)  # For RETURNING.
 PATIENCE = 15  # Seconds to wait for another writer.
 WORDS = {
     "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -27,6 +28,8 @@ class Sqlite(Database):
 
     def __init__(self, home: Home) -> None:
         super().__init__(home)
+        if sqlite3.sqlite_version_info < OLDEST:
+            raise LedgerError(f"this Python has SQLite {sqlite3.sqlite_version}. Use one with 3.35 or later.")
         self.path = private_folder(home.state) / "ledger.db"
         try:
             if not self.path.exists():
