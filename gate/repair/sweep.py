@@ -6,10 +6,10 @@ They lie outside gate's home, which the agent may not see. The home keeps a note
 import fcntl
 import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 from gate.errors import GateError
@@ -84,15 +84,17 @@ def _discard(folder: Path, note: Path) -> None:
 
 
 def _remove(folder: Path) -> None:
-    """Many parts at once: a disk that trims each freed block spends most of the time waiting."""
-    from concurrent.futures import ThreadPoolExecutor
+    """Many parts at once: a disk that trims each freed block spends most of the time waiting.
 
+    Threads would spend it on each other instead, as every call hands over the interpreter's lock.
+    """
     parts = [] if folder.is_symlink() else [str(folder)]
     with suppress(OSError):
         for _ in range(4):  # Down to the packages in a project's node_modules.
             parts = [each.path for part in parts for each in os.scandir(part) if each.is_dir(follow_symlinks=False)]
-    with ThreadPoolExecutor(16) as pool:
-        pool.map(partial(shutil.rmtree, ignore_errors=True), parts)
+        if parts:
+            batches = ["xargs", "-0", "-P", "8", "-n", str(min(len(parts) // 16 + 1, 100)), "rm", "-rf", "--"]
+            subprocess.run(batches, input=os.fsencode("\0".join(parts)), env={"PATH": os.defpath}, capture_output=True)
     shutil.rmtree(folder, ignore_errors=True)
 
 
