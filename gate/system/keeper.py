@@ -158,6 +158,8 @@ def kill(pid: int, number: int) -> None:
 
 
 def nursery(control: _socket.socket) -> None:
+    # Out of reach of Ctrl-C, and of a signal to gate's group. Many builds of Python lack this in posix_spawn.
+    os.setsid()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps finished keepers.
     if sys.platform == "linux":
         import ctypes

@@ -199,10 +199,9 @@ class _Keepers:
         if not self.nursery:
             self.nursery, theirs = socket.socketpair()
             with theirs:
-                # Its own session keeps Ctrl-C, and a signal to gate's group, from killing the keepers too.
                 argv = [sys.executable, "-I", "-S", keeper.__file__]
                 wiring = [(os.POSIX_SPAWN_DUP2, theirs.fileno(), each) for each in (0, 1)]
-                os.posix_spawn(sys.executable, argv, _locale(), file_actions=wiring, setsid=True)
+                os.posix_spawn(sys.executable, argv, _locale(), file_actions=wiring)
         return self.nursery
 
 
