@@ -17,6 +17,7 @@ from gate.system import process
 from gate.system.locks import in_turn, try_lock
 
 NUMBER = r"(?<![\w.,-])[-+]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?(?![.,]?\d)"
+LONGEST_LINE = 1 << 20
 NAP = 30  # Seconds by which the wall clock must outrun the monotonic one to show that the machine slept.
 
 
@@ -39,10 +40,11 @@ def probe(
     """`cwd` is the check's folder or its twin in a copy. `prefix` goes before the command, to confine it."""
     with _further_lock(check.lock, leash) as leash:
         skew = time.time() - time.monotonic()
-        ran = process.run([*prefix, *check.argv], cwd=cwd, env=env, timeout=check.timeout, leash=leash)
+        lookout = _Lookout(check.expect) if check.expect else None
+        ran = process.run([*prefix, *check.argv], cwd=cwd, env=env, timeout=check.timeout, leash=leash, enough=lookout)
         slept = time.time() - time.monotonic() - skew > NAP
     failed = ran.code != 0 or ran.timed_out
-    complaint = None if failed else _complaint(check, ran.output)
+    complaint = None if failed else _complaint(check, ran.output, lookout and lookout.found)
     output = redact(ran.output) if ran.output else ""
     if not failed and not complaint:
         return Look(ran.code, output, None)
@@ -74,6 +76,20 @@ def probe(
     return Look(ran.code, output, evidence, ran.timed_out)
 
 
+class _Lookout:
+    """Watches for `--expect` as the output passes, since the middle of a very long one is not kept."""
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern, self.unfinished = re.compile(pattern, re.MULTILINE), b""
+        self.found: re.Match[str] | None = None
+
+    def __call__(self, chunk: bytes) -> bool:
+        if not self.found:
+            lines, ended, self.unfinished = (self.unfinished[-LONGEST_LINE:] + chunk).rpartition(b"\n")
+            self.found = self.pattern.search(plain(lines.decode(errors="replace"))) if ended else None
+        return False  # The probe runs on to its end.
+
+
 def overruled(evidence: Evidence, kind: Kind, rule: str, reason: str) -> Evidence:
     """The same failure, classified by something that its output does not show."""
     return replace(evidence, kind=kind, rule=rule, line="", reason=reason, refused=False)
@@ -94,14 +110,14 @@ def _further_lock(path: Path | None, leash: process.Leash) -> Iterator[process.L
             leash.sleep(0.1)
 
 
-def _complaint(check: Check, output: str) -> tuple[str, Kind | None, str] | None:
+def _complaint(check: Check, output: str, sighted: re.Match[str] | None) -> tuple[str, Kind | None, str] | None:
     """What is wrong with the output of a probe that exited 0: a rule, a kind if that is known, and a reason."""
     bounded = check.max_value is not None or check.min_value is not None
     if not bounded and not check.expect:
         return None
     text = plain(output)
     if check.expect:
-        if not (found := re.search(check.expect, text, re.MULTILINE)):
+        if not (found := re.search(check.expect, text, re.MULTILINE) or sighted):
             return "expect", None, f"The probe exited 0, but its output does not match {check.expect}."
         if found.re.groups and found[1]:
             text = found[1]

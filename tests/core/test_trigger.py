@@ -218,3 +218,8 @@ def test_a_file_that_the_probe_writes_each_time_is_no_change(gate):
     probe = f"echo $$ >> count; {scripted(gate, '.FFFFF.')}"
     assert [gate.once(probe, agent=IDLE)["asleep"] for _ in range(3)] == [None, "unconfirmed", None]
     assert gate.notices == ["gate: c is flaky"]
+
+
+def test_the_expected_output_is_found_in_the_middle_of_a_long_one(gate):
+    noise = "seq 1000000"
+    gate.once(f"{noise}; echo all is well; {noise}", "--expect", "^all is well$", code=0)
