@@ -41,8 +41,7 @@ def make_checks(folder: Path, count: int) -> None:
         (folder / f"c{number:04}.yaml").write_text("probe: 'true'\nevery: 6h\nagent: none\n")
     subprocess.run([GATE, "add", folder], check=True, stdout=subprocess.DEVNULL)
     while not all(
-        each["last_tick"]
-        for each in json.loads(subprocess.run([GATE, "status", "--json"], capture_output=True).stdout)
+        each["last_tick"] for each in json.loads(subprocess.run([GATE, "status", "--json"], capture_output=True).stdout)
     ):
         time.sleep(2)
 
@@ -53,9 +52,7 @@ def measure() -> None:
     started = time.monotonic()
     with psutil.Popen([GATE, "board"], stdin=far_end, stdout=far_end, stderr=far_end) as board:
         read_until(terminal, "c0000")
-        print(
-            f"first full screen  {time.monotonic() - started:.1f} s, {sum(board.cpu_times()[:2]):.1f} s of CPU"
-        )
+        print(f"first full screen  {time.monotonic() - started:.1f} s, {sum(board.cpu_times()[:2]):.1f} s of CPU")
         drain(terminal, 2)
         before = sum(board.cpu_times()[:2])
         drain(terminal, IDLE)

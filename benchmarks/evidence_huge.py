@@ -22,9 +22,7 @@ def words(count: int) -> str:
 
 NOISE: dict[str, Callable[[int], str]] = {
     "plain lines": lambda n: f"2026-01-05 12:00:00 INFO worker handled request {n} in {n % 900} ms\n",
-    "'error' in every line": lambda n: (
-        f"ERROR request {dice.randbytes(8).hex()} failed: error {n}, retrying\n"
-    ),
+    "'error' in every line": lambda n: f"ERROR request {dice.randbytes(8).hex()} failed: error {n}, retrying\n",
     "'assert' in every line": lambda n: f"tests/test_assert.py::test_assertion_error[{n}] PASSED\n",
     "random words and 'error'": lambda n: f"{words(5)} error {words(5)}\n",
     "two-byte lines": lambda n: "y\n",

@@ -76,9 +76,7 @@ def speed(data: bytes, env: dict[str, str]) -> str:
             before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
             with Path(folder, "log").open("rb") as file:
                 command = [sys.executable, "-m", "gate", "redact"]
-                subprocess.run(
-                    command, stdin=file, stdout=subprocess.DEVNULL, cwd=folder, env=env, check=True
-                )
+                subprocess.run(command, stdin=file, stdout=subprocess.DEVNULL, cwd=folder, env=env, check=True)
             seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
     return f"{len(data) / 1e6 / min(seconds):.1f} MB/s"
 
@@ -100,9 +98,7 @@ def main() -> None:
         known = bare | {f"SERVICE_{n}_TOKEN": cases.fill(dice, "{a:32}") for n in range(5)}
         for title, data in logs.items():
             print(f"{title}: {speed(data, bare)}, and {speed(data, known)} with five known secrets")
-        shell = known | {
-            f"SETTING_{n}": f"/opt/tool-{n}/bin" if n % 2 else f"plain-value-{n}" for n in range(95)
-        }
+        shell = known | {f"SETTING_{n}": f"/opt/tool-{n}/bin" if n % 2 else f"plain-value-{n}" for n in range(95)}
         runs = [subprocess.check_output([sys.executable, "-c", STARTUP], env=shell).split() for _ in range(9)]
     judging, redacting = (min(map(float, column)) for column in zip(*runs, strict=True))
     print(f"Importing, and judging 100 variables: {judging:.1f} ms. Then two short texts: {redacting:.1f} ms")

@@ -64,9 +64,7 @@ def main(sources: int = 4000, dependencies: int = 16000) -> None:
     print(f"{sources:,} source files and {dependencies:,} in dependencies; {ROUNDS} rounds")
     for step in rounds[0]:
         seconds = [each[step] for each in rounds]
-        print(
-            f"{step:24} median {statistics.median(seconds):5.2f} s, {min(seconds):.2f} to {max(seconds):.2f}"
-        )
+        print(f"{step:24} median {statistics.median(seconds):5.2f} s, {min(seconds):.2f} to {max(seconds):.2f}")
 
 
 if __name__ == "__main__":

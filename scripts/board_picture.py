@@ -93,9 +93,7 @@ def main() -> None:
         (home / "shop").mkdir()
         os.chdir(home / "shop")
         os.environ.clear()
-        os.environ.update(
-            PATH=path, HOME=str(home), GATE_HOME=str(home / "gate"), PYTHONDONTWRITEBYTECODE="1"
-        )
+        os.environ.update(PATH=path, HOME=str(home), GATE_HOME=str(home / "gate"), PYTHONDONTWRITEBYTECODE="1")
         try:
             make_history(home)
             time.sleep(2)

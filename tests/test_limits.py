@@ -50,7 +50,10 @@ def test_a_line_larger_than_memory_does_not_hide_the_failure_after_it(gate):
 
 @pytest.mark.parametrize(
     ("agent", "complaint"),
-    [("seq 3000 | xargs touch", "too much for a patch"), ("dd if=/dev/null of=huge.txt bs=1 seek=4000000000", "huge.txt")],
+    [
+        ("seq 3000 | xargs touch", "too much for a patch"),
+        ("dd if=/dev/null of=huge.txt bs=1 seek=4000000000", "huge.txt"),
+    ],
     ids=["files", "bytes"],
 )
 def test_a_monstrous_patch_is_not_taken(gate, agent, complaint):

@@ -48,9 +48,9 @@ def run(server: PostgresServer, root: Path, incidents: int) -> tuple[dict[str, o
     hosts = [host.start(_work, root, number) for number in range(HOSTS)]
     kills, restarts, woken, progress = 0, 0, False, (0, began)
     try:
-        while (
-            counted := db.value("SELECT count(*) FROM heartbeats WHERE counted = 1")
-        ) < goal or heartbeats.running(db):
+        while (counted := db.value("SELECT count(*) FROM heartbeats WHERE counted = 1")) < goal or heartbeats.running(
+            db
+        ):
             paused = next((int(pid) for name, pid in _launches(root) if name == PAUSED), None)
             if paused and not woken and PAUSED not in (each.check for each in heartbeats.running(db)):
                 os.kill(paused, signal.SIGCONT)
@@ -133,9 +133,7 @@ def _open(folder: Path) -> Database:
     db = host.ledger(folder)
     limits = dict.fromkeys(AGENTS, 10**6) | {CAPPED: CAP}
     (folder / "agents.yaml").write_text(
-        "".join(
-            f"{agent}: {{runs_per_day: {runs}, cost_per_day: 1000000}}\n" for agent, runs in limits.items()
-        )
+        "".join(f"{agent}: {{runs_per_day: {runs}, cost_per_day: 1000000}}\n" for agent, runs in limits.items())
     )
     return db
 
@@ -157,7 +155,13 @@ def _stand_ins(root: Path) -> Iterator[None]:
     def prepare(job: Job) -> Iterator[SimpleNamespace]:
         places = dict.fromkeys(("folder", "root", "scratch", "grant", "hidden", "frozen"), root)
         yield SimpleNamespace(
-            prompt=job.check.name, read_only=True, why_read_only="", reproduced=None, leash=job.leash, excerpt="", **places
+            prompt=job.check.name,
+            read_only=True,
+            why_read_only="",
+            reproduced=None,
+            leash=job.leash,
+            excerpt="",
+            **places,
         )
 
     def agent(_: Choice, launch: Launch) -> Reply:

@@ -35,9 +35,7 @@ def run(server: PostgresServer, root: Path, seconds: float) -> dict[str, object]
     db.change("ANALYZE")
     ticks, tick_cpu = _measure(server, root, _tick, seconds)
     rounds, round_cpu = _measure(server, root, _idle_round, seconds)
-    busy = (
-        CHECKS_EACH / PERIOD / ticks + 1 / LONGEST_SLEEP / rounds
-    )  # The share of a second that a host takes.
+    busy = CHECKS_EACH / PERIOD / ticks + 1 / LONGEST_SLEEP / rounds  # The share of a second that a host takes.
     return {
         "Passing ticks a second": round(ticks),
         "Server CPU for a tick": f"{tick_cpu * 1000:.1f} ms",

@@ -21,6 +21,7 @@ from gate.system.home import Home, find_home
 from gate.system.log import log_failure
 
 LONGEST_SLEEP = 5.0  # Short, as the machine may sleep meanwhile, or its clock be set.
+TOGETHER = 0.15  # Ticks this close start together: much of a tick's cost is in waking a processor that was idle.
 WAKEUP_POLL = 0.2
 BLIND_FOR = 60  # A person is told after this long without a ledger.
 GRACE = 8
@@ -121,7 +122,7 @@ class Loop:
             for name, problem in list(scheduler.broken.items()):
                 self.tell(name, problem)
         coming = (
-            checks.next_due(db, now, scheduler.ours()),
+            checks.next_due(db, now, scheduler.ours(), slack=TOGETHER),
             wakeups.next_due(db, now),
             now + WAKEUP_POLL if woken else None,
         )

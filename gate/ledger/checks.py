@@ -122,8 +122,13 @@ def due_by(db: Database, moment: float) -> list[tuple[str, float]]:
     return db.rows("SELECT name, due FROM checks WHERE due <= ? ORDER BY due", moment)
 
 
-def next_due(db: Database, after: float, among: Sequence[str] | None = None) -> float | None:
-    moment: float | None = db.value(f"SELECT min(due) FROM checks WHERE due > ? {_only(among)}", after, *among or ())
+def next_due(db: Database, after: float, among: Sequence[str] | None = None, *, slack: float = 0) -> float | None:
+    """The next due time, or the last of those that follow it within `slack`."""
+    first = f"SELECT min(due) FROM checks WHERE due > ? {_only(among)}"
+    moment: float | None = db.value(
+        f"SELECT max(due) FROM checks WHERE due > ? AND due <= ({first}) + ? {_only(among)}",
+        *(after, after, *(among or ()), slack, *(among or ())),
+    )
     return moment
 
 
