@@ -44,7 +44,7 @@ def probe(
         ran = process.run([*prefix, *check.argv], cwd=cwd, env=env, timeout=check.timeout, leash=leash, enough=lookout)
         slept = time.time() - time.monotonic() - skew > NAP
     failed = ran.code != 0 or ran.timed_out
-    complaint = None if failed else _complaint(check, ran.output, lookout and lookout.found)
+    complaint = None if failed else _complaint(check, ran.output, lookout.found if lookout else None)
     output = redact(ran.output) if ran.output else ""
     if not failed and not complaint:
         return Look(ran.code, output, None)
