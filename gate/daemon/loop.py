@@ -1,17 +1,14 @@
 """The daemon's inner process, which the warden starts: it sleeps until something is due."""
 
-import json
 import os
 import resource
-import select
 import signal
 import sys
-import threading
 import time
-from contextlib import suppress
 
 from gate import enrol
 from gate.daemon import client
+from gate.daemon.lines import Lines
 from gate.daemon.scheduler import Scheduler
 from gate.ledger import checks, wakeups
 from gate.ledger.connect import connect
@@ -26,55 +23,6 @@ WAKEUP_POLL = 0.2
 BLIND_FOR = 60  # A person is told after this long without a ledger.
 GRACE = 8
 OPEN_FILES = 8192
-
-
-class Lines:
-    """The daemon's three pipes: secrets from clients, secrets from the warden, and signs of life to it."""
-
-    def __init__(self, home: Home, inbox: int) -> None:
-        self.home = home
-        self.inbox, self.lifeline, self.voice = inbox, os.dup(0), os.fdopen(os.dup(1), "wb")
-        os.set_inheritable(inbox, False)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        self.secrets: dict[str, dict[str, str]] = {}
-        self.unread = b""
-        self.orphaned = False  # The warden has died.
-        self.signals, wake = os.pipe()
-        os.set_blocking(wake, False)
-        signal.set_wakeup_fd(wake)
-        with open(self.lifeline, "rb", closefd=False) as handed:
-            while line := handed.readline().strip():
-                name, values = line.split(maxsplit=1)
-                self.secrets[name.decode()] = json.loads(values)
-
-    def say(self, line: str = "") -> None:
-        with suppress(BrokenPipeError):
-            self.voice.write(f"{line}\n".encode())
-            self.voice.flush()
-
-    def read_inbox(self) -> None:
-        with suppress(BlockingIOError):
-            while True:
-                self.unread += os.read(self.inbox, 1 << 16)
-        *lines, self.unread = self.unread.split(b"\n")
-        for line in filter(None, lines):
-            with suppress(ValueError):
-                verb, name, values = json.loads(line)
-                if verb == "lend":
-                    lent = {each: self.secrets[each] for each in values if each in self.secrets}
-                    threading.Thread(target=client.lend_secrets, args=(self.home, name, lent), daemon=True).start()
-                    continue
-                self.secrets[name] = values | (self.secrets.get(name, {}) if verb == "offer" else {})
-                self.say(f"{name} {json.dumps(self.secrets[name])}")
-
-    def sleep(self, seconds: float, *, listening: bool = True) -> None:
-        ready = select.select([self.lifeline, self.signals, *[self.inbox] * listening], [], [], max(seconds, 0))[0]
-        if self.signals in ready:
-            os.read(self.signals, 4096)
-        if self.lifeline in ready and not signals.caught():
-            self.orphaned = True
-            signal.raise_signal(signal.SIGTERM)
 
 
 class Loop:
@@ -121,6 +69,9 @@ class Loop:
             scheduler.start_chores(now)
             for name, problem in list(scheduler.broken.items()):
                 self.tell(name, problem)
+            for label, fault in list(scheduler.faults.items()):
+                if fault.lasted >= BLIND_FOR:
+                    self.tell(label, f"{label}: {fault.problem}")
         coming = (
             checks.next_due(db, now, scheduler.ours(), slack=TOGETHER),
             wakeups.next_due(db, now),

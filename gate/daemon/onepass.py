@@ -51,7 +51,8 @@ def one_pass(db: Database) -> tuple[list[Tick], list[str]]:
         scheduler.wind_up(record.check)
     scheduler.start_chores(time.time())
     scheduler.join()
-    return [ticks.get(db, record.id) or record for record in sorted(made)], list(scheduler.broken.values())
+    problems = [*scheduler.broken.values(), *(each.problem for each in scheduler.faults.values())]
+    return [ticks.get(db, record.id) or record for record in sorted(made)], problems
 
 
 def _allowance(db: Database, name: str) -> float:

@@ -6,6 +6,7 @@ import time
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import NamedTuple
 
 from gate import turn
 from gate.checks import store
@@ -15,7 +16,7 @@ from gate.ledger.database import Database
 from gate.ledger.records import Cause, Tick
 from gate.policy import timing
 from gate.steps import recovery
-from gate.system.log import log_failure
+from gate.system.log import describe, log_failure
 from gate.tick import tick
 from gate.watch import Watch
 
@@ -23,11 +24,18 @@ LATE = 5.0  # Ticks that are this far behind, as after sleep or a reboot, are st
 STAGGER, WHOLE_STAGGER = 0.5, 10.0  # this far apart, and all within this long.
 
 
+class Fault(NamedTuple):
+    problem: str
+    since: float
+    lasted: float  # From the first failure in a row to the latest. One alone may be a passing lock, or a removal.
+
+
 class Scheduler:
     def __init__(self, db: Database, secrets: Mapping[str, Mapping[str, str]]) -> None:
         self.db, self.secrets = db, secrets
         self.threads: dict[threading.Thread, str] = {}
         self.broken: dict[str, str] = {}  # Checks that cannot be read, and why.
+        self.faults: dict[str, Fault] = {}  # Work that could not even record its failure, by label.
         self.retiring = False
 
     def saved(self, name: str) -> store.Saved | None:
@@ -98,10 +106,12 @@ class Scheduler:
         def guarded() -> None:
             try:
                 work()
+                self.faults.pop(label, None)
             except Exception as error:  # noqa: BLE001  # One broken check never stops the others.
                 log_failure(self.db.home, label, error)
-                if isinstance(error, GateError):
-                    self.broken[label] = str(error)
+                now = time.monotonic()
+                since = self.faults[label].since if label in self.faults else now
+                self.faults[label] = Fault(describe(error), since, now - since)
             finally:
                 del self.threads[thread]
 

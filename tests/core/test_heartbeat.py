@@ -1,6 +1,9 @@
 """One task a run, within each agent's limits."""
 
+import json
+import shlex
 import sqlite3
+import subprocess
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -209,3 +212,29 @@ def test_a_tick_with_options_of_its_own_leaves_nothing_in_the_queue(gate):
     gate("agent", "stop", code=0)
     gate("once", "--agent-cmd", "true", "c", code=1)
     assert gate.status()["queue"] is None
+
+
+def test_a_tick_that_cannot_be_recorded_is_an_error(gate):
+    gate.new("1h", "true")
+    gate("shutdown", code=0)
+    tamper(gate, "UPDATE checks SET due = 1")
+    tamper(gate, "CREATE TRIGGER fault BEFORE INSERT ON ticks BEGIN SELECT RAISE(ABORT, 'no'); END")
+    assert "ledger.db" in gate("tick", code=2).stderr
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("free", [0, 40, 80, 120, 160, 240])
+def test_a_full_disk_starts_no_unrecorded_agent(gate, free):
+    """The disk has `free` KB left, so that it fills at a different step each time."""
+    once = shlex.join([GATE, "once", *gate.options("--max-runs", "9", agent=IDLE), "--", FAILS])
+    script = f"""
+        mkdir "$GATE_HOME" && mount -t tmpfs -o size=4m tmpfs "$GATE_HOME" && cd "$GATE_HOME" || exit
+        (cd {gate.project}; {once}); cat /dev/zero > filler; truncate -s -{free}K filler
+        (cd {gate.project}; for _ in 1 2 3; do {once}; done; rm "$GATE_HOME/filler"; {once})
+        {GATE} agent --json > {gate.notes}/agents.json
+    """
+    done = subprocess.run(["unshare", "-rm", "sh", "-c", script], env=gate.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
+    assert free or "ledger.db" in done.stderr
+    assert 2 <= len(gate.runs) <= json.loads((gate.notes / "agents.json").read_text())[0]["today"]["runs"]
