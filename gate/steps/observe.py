@@ -33,6 +33,8 @@ class Observation(NamedTuple):
 def observe(visit: Visit) -> Observation:
     db, watch, incident = visit.db, visit.watch, visit.incident
     check, memory = watch.check, visit.standing.memory
+    if memory.owner != db.owner:  # Whether the code has changed cannot be told from another checkout's times.
+        memory = memory._replace(owner=db.owner, looked=None)
     state = _state(watch) if check.if_changed else None
     if state and state == memory.passed_state and Cause.PERSON not in visit.causes:
         return Observation(Outcome.SKIPPED, "The checkout is unchanged since the last pass.", memory, Asleep.UNCHANGED)
