@@ -25,7 +25,7 @@ def stop(db: Database, name: str) -> str:
 
 def resume(db: Database, name: str) -> str:
     """A fresh attempt budget, and never a fresh daily one."""
-    saved = store.find(db.home, name) if db.shared else store.load(db.home, name)
+    saved = store.on_this_host(db.home, name, shared=db.shared)
     check, now = saved and saved.check(), time.time()
     with db.transaction():
         checks.lock(db, name)
@@ -64,7 +64,7 @@ def wake(db: Database, name: str, cause: Cause) -> str:
     """The wakeup is stored before this returns, so it outlasts a crash."""
     if checks.get(db, name).off:
         raise GateError(f"{name} is switched off. Run `gate resume {name}` first.")
-    saved = store.find(db.home, name) if db.shared else store.load(db.home, name)
+    saved = store.on_this_host(db.home, name, shared=db.shared)
     # A person's shell may have the secrets that a reboot took from the daemon.
     if saved and cause is Cause.PERSON:
         client.offer_secrets(db.home, offers(db, [name]))

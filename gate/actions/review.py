@@ -154,7 +154,7 @@ def _verify_again(db: Database, proposal: Proposal, patch: Patch) -> tuple[Patch
 
 
 def _folder(db: Database, name: str, patch: Patch) -> Path:
-    saved = store.find(db.home, name) if db.shared else store.load(db.home, name)
+    saved = store.on_this_host(db.home, name, shared=db.shared)
     folder = saved.check().cwd if saved else _visited_folder(db, name, patch)
     if not folder.is_dir():
         raise GateError(f"the folder {folder} is gone.")

@@ -41,7 +41,7 @@ class Scheduler:
     def saved(self, name: str) -> store.Saved | None:
         """None if the check is another host's, or cannot be read."""
         try:
-            saved = store.find(self.db.home, name) if self.db.shared else store.load(self.db.home, name)
+            saved = store.on_this_host(self.db.home, name, shared=self.db.shared)
         except GateError as error:
             if checks.find(self.db, name):  # It was not simply removed.
                 self.broken[name] = str(error)

@@ -8,7 +8,7 @@ from gate.agents.checkup import Finding
 from gate.evidence.record import Evidence, Kind
 from gate.ledger.database import Database
 from gate.policy.repeats import IN_CODE
-from gate.probe import Look, probe
+from gate.probe import Look
 from gate.repair import workspace
 from gate.repair.copy import NoCopy
 from gate.repair.faithful import doubt, way_back
@@ -30,7 +30,7 @@ def rehearse(db: Database, watch: Watch, *, repairs: bool) -> Iterator[tuple[str
         return
     try:
         with _in_place_of_a_tick(db, watch) as leash:
-            look = probe(check, cwd=check.cwd, env=watch.env, redact=watch.redact, leash=leash)
+            look = watch.probe(leash)
             yield "probe", _judged(watch, look)
             if repairs and (not look.evidence or look.evidence.kind in IN_CODE):
                 yield "copy", _workspace(watch, look.evidence, leash)

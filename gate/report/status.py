@@ -107,7 +107,7 @@ def reports_on(db: Database, now: float, standings: list[Standing]) -> list[Repo
 def _trouble(db: Database, standing: Standing, now: float) -> tuple[State, str] | None:
     """Whatever keeps the check from being ticked at all."""
     try:
-        saved = store.find(db.home, standing.name) if db.shared else store.load(db.home, standing.name)
+        saved = store.on_this_host(db.home, standing.name, shared=db.shared)
     except GateError as error:
         return State.BROKEN, str(error)
     if standing.off:
