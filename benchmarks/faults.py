@@ -40,7 +40,7 @@ class Result(NamedTuple):
     reason: str
 
 
-class Trial:
+class Stage:
     """One case, with a new gate home and the real command."""
 
     def __init__(self, project: Path, suite: dict[str, Any], folder: Path, given: argparse.Namespace) -> None:
@@ -118,11 +118,11 @@ def score(project: Path, cases: Path, given: argparse.Namespace) -> list[Result]
     results = []
     for case in (each for each in suite["cases"] if not given.only or each["id"] in given.only):
         with tempfile.TemporaryDirectory(prefix="faults-") as folder:
-            trial = Trial(project, suite, Path(folder), given)
+            stage = Stage(project, suite, Path(folder), given)
             try:
-                results.append(Result(cases.parent.name, case["id"], case["kind"], *trial.play(case)))
+                results.append(Result(cases.parent.name, case["id"], case["kind"], *stage.play(case)))
             finally:
-                trial.restore(case, branch or commit, commit)
+                stage.restore(case, branch or commit, commit)
         print(json.dumps(results[-1]._asdict()), file=sys.stderr, flush=True)
     return results
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
 from gate.agents.environment import AWS, GOOGLE_CLOUD, cloud_files
 from gate.agents.node import Node, parse, parse_settings, read
-from gate.agents.outage import OutageKind
 from gate.agents.record import COMMANDS, REVIEWER, Choice, Job, Launch
 from gate.agents.sources import guidance
 from gate.agents.transcript import Transcript
+from gate.agents.unavailable import Unavailable
 
 OWN = (
     *("ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*"),
@@ -124,13 +124,13 @@ class Claude(Transcript):
         self.denied = {each["tool_name"].text or each.text or "a tool" for each in result["permission_denials"]}
         subtype, reason = result["subtype"].text, result["terminal_reason"].text
         self.limit = {"error_max_turns": self.turn_limit, "error_max_budget_usd": self.spend_limit}.get(subtype, "")
-        self.error, self.summary, self.outage = "", result["result"].text, None
+        self.error, self.summary, self.unavailable = "", result["result"].text, None
         if result["is_error"].value is True:
             details = " ".join(each.text for each in result["errors"]).strip()
             self.error, self.summary = self.summary or details or result["error"].text or "an error", ""
             self.status = result.count("api_error_status")
             if reason == "api_error" and result["api_error"].text in ("connection_failed", "request_timeout"):
-                self.outage = OutageKind.DOWN
+                self.unavailable = Unavailable.DOWN
 
 
 def _tokens(usage: Node) -> int:

@@ -8,8 +8,8 @@ from gate.agents.adapter import Env, Invocation
 from gate.agents.claude import Claude
 from gate.agents.environment import ordinary
 from gate.agents.node import Node, parse
-from gate.agents.outage import OutageKind
 from gate.agents.record import Choice, Job, Launch, Reply
+from gate.agents.unavailable import Unavailable
 from gate.checks.options import shell
 from gate.evidence.fence import without_inner_mentions
 from gate.redact.clean import plain
@@ -65,7 +65,7 @@ class Command(Claude):
         if self.spent and not self.error:  # The provider can turn it away partway through.
             self.note_refusal(self.summary)
         if ran.code in (126, 127) and text.count("\n") < 3 and re.search(NOT_STARTED, text):
-            self.outage = OutageKind.SETUP
+            self.unavailable = Unavailable.SETUP
 
-    def fallback(self, said: str) -> OutageKind | None:
+    def fallback(self, said: str) -> Unavailable | None:
         return None  # A script that fails in silence may well have paid for something first.

@@ -9,9 +9,9 @@ from pathlib import Path
 from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
 from gate.agents.environment import GOOGLE_CLOUD, cloud_files
 from gate.agents.node import Node, parse_settings, read
-from gate.agents.outage import OutageKind, from_error
 from gate.agents.record import COMMANDS, REVIEWER, Choice, Job, Launch
 from gate.agents.transcript import Transcript
+from gate.agents.unavailable import Unavailable, from_error
 from gate.evidence.fence import without_inner_mentions
 from gate.redact.variables import is_secret
 from gate.system.home import write_private
@@ -175,9 +175,9 @@ class Gemini(Transcript):
         if ran.code == TURN_LIMIT:
             self.limit = self.turn_limit
         elif ran.code == NO_LOGIN:
-            self.outage = OutageKind.LOGIN
+            self.unavailable = Unavailable.LOGIN
         else:  # Only the first line counts, as the advice that follows any 429 speaks of quota.
-            self.outage = from_error(self.error.partition("\n")[0], self.status)
+            self.unavailable = from_error(self.error.partition("\n")[0], self.status)
 
 
 CLI = Cli(

@@ -8,10 +8,10 @@ from pathlib import Path
 from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
 from gate.agents.environment import AWS, GOOGLE_CLOUD, cloud_files
 from gate.agents.node import Node, parse, parse_settings, read
-from gate.agents.outage import OutageKind
 from gate.agents.record import COMMANDS, REVIEWER, Choice, Job, Launch
 from gate.agents.sources import guidance
 from gate.agents.transcript import Transcript
+from gate.agents.unavailable import Unavailable
 
 # Most providers take NAME_API_KEY. These do not.
 KEYS = {
@@ -123,7 +123,7 @@ class Opencode(Transcript):
                 self.error = error["data"]["message"].text or error["name"].text or "an error"
                 self.status = error["data"].count("statusCode")
                 if error["name"].text == "ProviderAuthError":
-                    self.outage = OutageKind.LOGIN
+                    self.unavailable = Unavailable.LOGIN
 
 
 CLI = Cli(

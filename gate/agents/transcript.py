@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from gate.agents.node import Lines, Node
-from gate.agents.outage import OutageKind, closing_refusal, from_error
 from gate.agents.record import Choice, Ending, Job, Launch, Reply
+from gate.agents.unavailable import Unavailable, closing_refusal, from_error
 from gate.checks.values import spoken
 from gate.redact.clean import plain
 from gate.system.process import Finished
@@ -28,7 +28,7 @@ class Transcript:
         self.denied: set[str] = set()
         self.limit = ""  # The limit that ended the run.
         self.error, self.status = "", 0  # What the CLI said went wrong, and the HTTP status.
-        self.outage: OutageKind | None = None
+        self.unavailable: Unavailable | None = None
         self.session: Path | None = None  # The file in which the CLI records its calls, once that has been found.
         self._lines, self._session_lines = Lines(), Lines()
         self._redact = launch.space.loaded.redact
@@ -115,14 +115,14 @@ class Transcript:
             lines = [line for line in lines if not re.match(r"\s*$|\{|WARNING", line)][-3:]
         said = " ".join(" ".join(lines).split())[:LONGEST_CAUSE].rstrip(".!")
         said = said or f"it exited with code {ran.code}"
-        outage = self.outage or from_error(said if self.error else "", self.status) or self.fallback(said)
-        if not outage:
+        unavailable = self.unavailable or from_error(said if self.error else "", self.status) or self.fallback(said)
+        if not unavailable:
             return Ending.CRASHED, f"{self.choice.label} failed: {said}."
         # Work with no known bill must count as an attempt, or it could be bought again without end.
         ending = Ending.CRASHED if self.turns and not (self.cost or self.tokens) else Ending.UNAVAILABLE
-        problem, advice = outage.value
+        problem, advice = unavailable.value
         return ending, f"{self.choice.label} {problem}: {said}. {advice}"
 
-    def fallback(self, said: str) -> OutageKind | None:
+    def fallback(self, said: str) -> Unavailable | None:
         """What an unexplained failure means. A CLI that gave up before any answer is wrongly set up."""
-        return None if self.spent else from_error(said) or OutageKind.SETUP
+        return None if self.spent else from_error(said) or Unavailable.SETUP

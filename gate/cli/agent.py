@@ -58,7 +58,7 @@ def _resume(db: Database, profile: Profile) -> str:
     if not profile.enabled:
         raise GateError(f"agent {profile.name} has `enabled: false` in {agents_path(db.home)}. Change it there.")
     budget.resume(db, profile.name)
-    budget.retry_outages(db)
+    budget.cut_backoffs_short(db)
     return f"Resumed agent {profile.name}. What it has spent today still counts."
 
 

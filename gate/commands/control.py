@@ -47,7 +47,7 @@ def resume(db: Database, name: str) -> str:
         checks.hold(db, name, None)
         checks.note_remedies(db, name, ())
         incidents.start_round(db, name)
-        budget.retry_outages(db)
+        budget.cut_backoffs_short(db)
     if saved and check_state.schedule:
         # After `gate shutdown`, cron may be keeping the time.
         if not client.pid(db.home) and not client.was_shut_down(db.home):

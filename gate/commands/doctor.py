@@ -83,7 +83,7 @@ class Doctor:
             if not checks.is_on(self.db, name):
                 yield Finding("check", NOTE, f"It is switched off, so was not tried. See `gate resume {name}`.", name)
                 return
-            for topic, (ok, message) in self._trials(loaded):
+            for topic, (ok, message) in self._examine(loaded):
                 yield Finding(topic, ok, loaded.redact(message), name)
         except LedgerError:
             raise
@@ -118,7 +118,7 @@ class Doctor:
             return NOTE, "Watching stops at a reboot, unless you run `gate service install`."
         return None
 
-    def _trials(self, loaded: LoadedCheck) -> Iterator[tuple[str, checkup.Finding]]:
+    def _examine(self, loaded: LoadedCheck) -> Iterator[tuple[str, checkup.Finding]]:
         try:
             profile, choice = agent_for(loaded)
         except GateError as error:

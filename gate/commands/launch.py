@@ -92,11 +92,11 @@ def change(db: Database, old: LoadedCheck, given: Mapping[str, Raw], unset: list
 
 
 def _try_copy_again(db: Database, loaded: LoadedCheck) -> None:
-    """Forgets what a trial of the check's copy has found, and asks for another if it may ever need a copy."""
+    """Forgets what a rehearsal of the check's copy has found, and asks for another if it may ever need a copy."""
     troubles.clear(db, loaded.name, troubles.Topic.COPY)
     with suppress(GateError):  # Its agent is not set up right, which a tick would say.
         if loaded.check.max_runs and agent_for(loaded).choice:
-            client.ask_for_trial(db.home, loaded.name)
+            client.ask_for_rehearsal(db.home, loaded.name)
 
 
 def _with_options(old: LoadedCheck, given: Mapping[str, Raw], unset: list[str]) -> LoadedCheck:

@@ -8,7 +8,7 @@ from gate.evidence.record import IN_CODE, Kind
 from gate.ledger import troubles
 from gate.ledger.database import Database
 from gate.probe.run import ProbeResult
-from gate.repair.trial import try_workspace
+from gate.repair.rehearsal import try_workspace
 from gate.system.git import GitFailed
 from gate.system.locks import shared_lock, try_lock
 from gate.system.waiting import CancelToken, Interrupted

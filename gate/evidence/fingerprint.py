@@ -28,7 +28,7 @@ def identify(log: Log, run: FailedRun, causes: Iterable[int], decided: LogCause)
 
 def _describe(log: Log, run: FailedRun, causes: Iterable[int], decided: LogCause) -> tuple[set[str], set[str]]:
     """The ids, and further details that count only in the fingerprint."""
-    # An outage is one failure, whichever tests it takes down and however its symptoms change.
+    # An outage, or a fault of the machine, is one failure, whichever tests it takes down and however it shows.
     if decided.kind is Kind.SERVICE:
         return {"service down or unhealthy"}, {decided.rule, str(run.exit_code)}
     if decided.kind is Kind.ENVIRONMENT:

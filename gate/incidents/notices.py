@@ -143,11 +143,11 @@ def declined(incident: Incident, what: str, summary: str) -> Notice:
     return about(incident, SkipReason.DECLINED.value, "needs you", *said, again=incident.runs)
 
 
-def unavailable(incident: Incident, what: str, outage: str) -> Notice:
-    """Sent once for each outage of the agent, however many incidents it holds up."""
+def unavailable(incident: Incident, what: str, backoff: str) -> Notice:
+    """Sent once each time that the agent becomes unavailable, however many incidents it holds up."""
     advice = f"Probing goes on, and launches back off. To try again at once, run `gate resume {incident.check}`."
     notice = about(incident, "agent-unavailable", "cannot use its agent", what, advice, gist="")
-    return notice._replace(subject=f"outage:{outage}")
+    return notice._replace(subject=f"outage:{backoff}")  # Ledgers hold this subject, so it cannot be reworded.
 
 
 def timed_out(incident: Incident, what: str) -> Notice:

@@ -1,11 +1,14 @@
-"""Each agent's switch, its spending by day, and the outages that hold its launches back."""
+"""Each agent's switch, its spending by day, and the backoff of its launches while it is unavailable.
+
+Backoffs are kept in the table `outages`, whose name stays so that an older daemon can go on using it.
+"""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
 from gate.ledger.database import Database, private
-from gate.ledger.records import Outage, Spent
+from gate.ledger.records import Backoff, Spent
 
 if TYPE_CHECKING:  # A passing tick does not load profiles.
     from gate.checks.profiles import Profile
@@ -117,16 +120,16 @@ def resume(db: Database, agent: str) -> None:
     db.change("DELETE FROM stopped_agents WHERE agent = ?", agent)
 
 
-def outage(db: Database, launcher: str) -> Outage | None:
-    return db.record(Outage, "SELECT since, failures, skips, retry, cause FROM outages WHERE launcher = ?", launcher)
+def backoff(db: Database, launcher: str) -> Backoff | None:
+    return db.record(Backoff, "SELECT since, failures, skips, retry, cause FROM outages WHERE launcher = ?", launcher)
 
 
-def note_outage(db: Database, launcher: str, outage: Outage) -> None:
-    """An outage that is known already keeps its start."""
+def note_backoff(db: Database, launcher: str, backoff: Backoff) -> None:
+    """A backoff that is under way keeps its start."""
     db.change(
         "INSERT INTO outages VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (launcher) DO UPDATE SET "
         "failures = excluded.failures, skips = excluded.skips, retry = excluded.retry, cause = excluded.cause",
-        *(launcher, outage.since, outage.failures, outage.skips, outage.retry, private(outage.cause)),
+        *(launcher, backoff.since, backoff.failures, backoff.skips, backoff.retry, private(backoff.cause)),
     )
 
 
@@ -134,9 +137,9 @@ def count_skip(db: Database, launcher: str) -> None:
     db.change("UPDATE outages SET skips = skips - 1 WHERE launcher = ?", launcher)
 
 
-def end_outage(db: Database, launcher: str) -> None:
+def end_backoff(db: Database, launcher: str) -> None:
     db.change("DELETE FROM outages WHERE launcher = ?", launcher)
 
 
-def retry_outages(db: Database) -> None:
+def cut_backoffs_short(db: Database) -> None:
     db.change("UPDATE outages SET skips = 0")

@@ -360,7 +360,9 @@ class Spent(NamedTuple):
     set_aside: float = 0  # For the run under way, and for runs that ended before they reported their cost.
 
 
-class Outage(NamedTuple):
+class Backoff(NamedTuple):
+    """How launches are held back while an agent is unavailable."""
+
     since: float
     failures: int
     skips: int  # Ticks still to pass over before the next launch.

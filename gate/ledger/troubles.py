@@ -1,4 +1,4 @@
-"""What last went wrong around a check, apart from its probe: a ping, a remedy, or the trial of its copy."""
+"""What last went wrong around a check, apart from its probe: a ping, a remedy, or the rehearsal of its copy."""
 
 from enum import StrEnum
 from typing import NamedTuple

@@ -44,9 +44,9 @@ def _note_availability(run: Run, outcome: RunOutcome, now: float) -> None:
     """Backs off from an agent that its provider turned away, until it next answers."""
     db, launcher = run.db, run.agent.launcher
     if outcome.reply and outcome.reply.ending is Ending.UNAVAILABLE:
-        budget.note_outage(db, launcher, back_off(budget.outage(db, launcher), outcome.reply.cause, now))
+        budget.note_backoff(db, launcher, back_off(budget.backoff(db, launcher), outcome.reply.cause, now))
     elif outcome.reply:
-        budget.end_outage(db, launcher)
+        budget.end_backoff(db, launcher)
 
 
 def _follow_up(run: Run, outcome: RunOutcome, now: float) -> None:
@@ -111,6 +111,6 @@ def _notice(run: Run, outcome: RunOutcome) -> Notice | None:
         return None
     if end is End.DECLINED:
         return notices.declined(incident, what, reply.summary)
-    if reply.ending is Ending.UNAVAILABLE and (outage := budget.outage(run.db, launcher)):
-        return notices.unavailable(incident, what, f"{launcher}:{outage.since}")
+    if reply.ending is Ending.UNAVAILABLE and (backoff := budget.backoff(run.db, launcher)):
+        return notices.unavailable(incident, what, f"{launcher}:{backoff.since}")
     return notices.timed_out(incident, what) if reply.ending is Ending.TIMEOUT else None

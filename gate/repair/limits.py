@@ -4,7 +4,7 @@ from gate.checks.options import Check
 from gate.checks.profiles import Profile
 from gate.incidents.decision import Decision
 from gate.ledger.budget import CRUMB
-from gate.ledger.records import Incident, Outage, SkipReason, Spent
+from gate.ledger.records import Backoff, Incident, SkipReason, Spent
 
 LONGEST_BACKOFF = 3600
 GROUPS = ("in progress", "approved", "sent back", "new incident", "routine job")
@@ -58,7 +58,8 @@ def place_in_queue(incident: Incident) -> tuple[int, int, float, int]:
     return GROUPS.index(group(incident)), -incident.priority, incident.opened, incident.id
 
 
-def back_off(earlier: Outage | None, cause: str, now: float) -> Outage:
+def back_off(earlier: Backoff | None, cause: str, now: float) -> Backoff:
     """The next launch is 4, 8, 16... failing ticks away, and an hour at most."""
     failures = earlier.failures + 1 if earlier else 1
-    return Outage(earlier.since if earlier else now, failures, 2 ** min(failures + 1, 20), now + LONGEST_BACKOFF, cause)
+    since = earlier.since if earlier else now
+    return Backoff(since, failures, 2 ** min(failures + 1, 20), now + LONGEST_BACKOFF, cause)

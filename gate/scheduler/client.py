@@ -183,16 +183,16 @@ def see_to_wakeups(home: Home, name: str) -> None:
         _detach(home, [sys.executable, "-P", "-m", "gate.scheduler.waker", name], os.environ)
 
 
-def ask_for_trial(home: Home, name: str) -> None:
+def ask_for_rehearsal(home: Home, name: str) -> None:
     """After the check's next pass, its probe is tried in a copy."""
     (home.folder("untried") / name).touch(0o600)
 
 
-def see_to_trial(home: Home, name: str) -> None:
-    """For a check that has just passed: starts the trial, if one was asked for."""
+def see_to_rehearsal(home: Home, name: str) -> None:
+    """For a check that has just passed: starts the rehearsal, if one was asked for."""
     with suppress(FileNotFoundError):
         os.unlink(f"{home.state}/untried/{name}")
-        _detach(home, [sys.executable, "-P", "-m", "gate.scheduler.first_trial", name], os.environ)
+        _detach(home, [sys.executable, "-P", "-m", "gate.scheduler.first_rehearsal", name], os.environ)
 
 
 def waker_lock(home: Home, name: str) -> Path:

@@ -142,7 +142,7 @@ class Scheduler:
                 self.spawn(f"agent {agent}", partial(self._answer, agent, loaded, kept.hand_over()))
                 return
         if record and (record.outcome.healthy or record.asleep is SkipReason.UNCHANGED):
-            client.see_to_trial(self.db.home, loaded.name)
+            client.see_to_rehearsal(self.db.home, loaded.name)
         self.wind_up(loaded.name, loaded)
 
     def _answer(self, agent: str, asking: LoadedCheck, copies: Kept) -> None:

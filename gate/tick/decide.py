@@ -7,7 +7,7 @@ from gate.checks.options import Check
 from gate.checks.values import spoken
 from gate.evidence.record import IN_CODE, Kind
 from gate.incidents.decision import Decision, attempts_spent, held, still_lacks_access
-from gate.ledger.records import Blame, Cause, Incident, Outage, PatchRecord, SkipReason
+from gate.ledger.records import Backoff, Blame, Cause, Incident, PatchRecord, SkipReason
 from gate.tick.repeats import DOUBTFUL_TICKS, SECOND_OPINION
 
 BLIND_TICKS = 3  # An environment failure is worth a notice after this many ticks,
@@ -27,7 +27,7 @@ class Facts(NamedTuple):
     blockers: tuple[str, ...] = ()  # The checks in `after` that are failing.
     operation: str | None = None
     edit: tuple[str, float] | None = None  # The path and the time of the owner's newest uncommitted edit.
-    outage: Outage | None = None
+    backoff: Backoff | None = None
     blind: int = 0  # Ticks in a row that have failed because of the environment.
     is_certain: bool = False  # The fault has been shown to be the machine's, so its owner is told at once.
     failing_ticks: int = 1  # In a row, this one included.
@@ -157,8 +157,8 @@ def _not_yet(check: Check, incident: Incident, facts: Facts, now: float) -> Deci
     if check.ask and not incident.approved:
         reason = f"It waits for your approval before {_job(check, incident)}."
         return Decision(SkipReason.APPROVAL, reason, f"To wake the agent, run `gate approve {name}`.")
-    if facts.outage and facts.outage.skips > 0 and now < facts.outage.retry:
-        return Decision(SkipReason.UNAVAILABLE, f"Agent unavailable, so launches are backing off. {facts.outage.cause}")
+    if (backoff := facts.backoff) and backoff.skips > 0 and now < backoff.retry:
+        return Decision(SkipReason.UNAVAILABLE, f"Agent unavailable, so launches are backing off. {backoff.cause}")
     return None
 
 

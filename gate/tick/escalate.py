@@ -128,7 +128,7 @@ def _brought_up_to_date(db: Database, facts: Facts, incident: Incident, agent: A
     """With what `gate resume`, a review or another host's run may have changed while the probe ran."""
     return facts._replace(
         hold=checks.get(db, incident.check).hold,
-        outage=budget.outage(db, agent.launcher),
+        backoff=budget.backoff(db, agent.launcher),
         waiting=patches.waiting(db, incident.id) or facts.waiting,
         repairing=any(run.check == incident.check and not run.ours for run in heartbeats.running(db)),
     )

@@ -36,7 +36,7 @@ def doubt(history: ProbeHistory, incident: Incident | None, now: float, *, unpro
 
 
 def marks(evidence: Evidence) -> tuple[str, ...]:
-    """What must repeat. An outage is the same outage whatever error it gives each time."""
+    """What must repeat. An outage, or a fault of the machine, is the same one whatever error it gives each time."""
     return evidence.failures if evidence.kind in IN_CODE else (evidence.kind,)
 
 
@@ -49,8 +49,8 @@ def repeated(seen: Sequence[Evidence], times: int) -> frozenset[str]:
 
 
 def believed(seen: Sequence[Evidence], times: int, doubt: Doubt) -> frozenset[str]:
-    outages = (Kind.SERVICE, Kind.ENVIRONMENT)
-    return frozenset(mark for mark in repeated(seen, times) if mark in outages or not doubt.falls_on(mark))
+    outside_the_code = (Kind.SERVICE, Kind.ENVIRONMENT)
+    return frozenset(mark for mark in repeated(seen, times) if mark in outside_the_code or not doubt.falls_on(mark))
 
 
 def confirmation_of(seen: Sequence[Evidence], times: int, doubt: Doubt, ticks: int) -> tuple[frozenset[str], str]:

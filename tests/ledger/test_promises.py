@@ -232,7 +232,7 @@ class Fleet:
     def _resume(self, name):
         checks.switch_on(self.db, name, self.world.wall, None)
         incidents.start_round(self.db, name)
-        budget.retry_outages(self.db)
+        budget.cut_backoffs_short(self.db)
 
     def _finish(self, work):
         process = self.world.spawn(work)

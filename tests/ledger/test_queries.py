@@ -20,7 +20,7 @@ from gate.ledger import (
     wakeups,
 )
 from gate.ledger.database import LedgerError
-from gate.ledger.records import Cause, Notice, Outage, Outcome, PatchState, ProbeHistory, SkipReason, Spent, Status
+from gate.ledger.records import Backoff, Cause, Notice, Outcome, PatchState, ProbeHistory, SkipReason, Spent, Status
 from tests.ledger.rows import EVIDENCE, NOW, TERMS, claimed, complete, live_runs, queued, register, ticked
 
 NOTICE = Notice("c", "subject", "topic", None, "title", "body")
@@ -226,15 +226,15 @@ def test_a_notice_is_kept_until_it_is_delivered(db):
     assert outbox.unsent(db) == []
 
 
-def test_an_outage_backs_off_and_ends(db):
-    budget.note_outage(db, "claude", Outage(NOW, 1, 4, NOW + 60, "Logged out."))
-    budget.note_outage(db, "claude", Outage(NOW + 1, 2, 8, NOW + 120, "No quota."))
+def test_a_backoff_grows_and_ends(db):
+    budget.note_backoff(db, "claude", Backoff(NOW, 1, 4, NOW + 60, "Logged out."))
+    budget.note_backoff(db, "claude", Backoff(NOW + 1, 2, 8, NOW + 120, "No quota."))
     budget.count_skip(db, "claude")
-    assert budget.outage(db, "claude") == (NOW, 2, 7, NOW + 120, "No quota.")
-    budget.retry_outages(db)
-    assert budget.outage(db, "claude").skips == 0
-    budget.end_outage(db, "claude")
-    assert budget.outage(db, "claude") is None
+    assert budget.backoff(db, "claude") == (NOW, 2, 7, NOW + 120, "No quota.")
+    budget.cut_backoffs_short(db)
+    assert budget.backoff(db, "claude").skips == 0
+    budget.end_backoff(db, "claude")
+    assert budget.backoff(db, "claude") is None
 
 
 def test_a_pause_keeps_its_end_through_a_new_schedule_and_then_falls_due(db):

@@ -17,7 +17,7 @@ from gate.checks.schedule import schedule
 from gate.checks.store import Saved
 from gate.evidence.record import Evidence, Kind
 from gate.ledger import checks, outbox
-from gate.ledger.records import Cause, Incident, Outage, PatchRecord, PatchState, Spent
+from gate.ledger.records import Backoff, Cause, Incident, PatchRecord, PatchState, Spent
 from gate.ledger.sqlite import Sqlite
 from gate.probe.run import ProbeResult
 from gate.repair import limits
@@ -54,7 +54,7 @@ def maybe(value):
         blockers=st.sampled_from([(), ("db",)]),
         operation=maybe("rebase"),
         edit=st.sampled_from([None, ("a.py", NOW - 1), ("a.py", NOW - 1000)]),
-        outage=maybe(Outage(NOW, 1, 4, NOW + 60, "quota")),
+        backoff=maybe(Backoff(NOW, 1, 4, NOW + 60, "quota")),
     ),
 )
 def test_a_wake_happens_exactly_when_nothing_forbids_it(check, incident, facts):
@@ -64,7 +64,7 @@ def test_a_wake_happens_exactly_when_nothing_forbids_it(check, incident, facts):
         or incident.runs >= check.max_runs
         or Cause.STOP_HOOK in facts.causes
         or (check.ask and not incident.approved)
-        or any((facts.hold, facts.waiting, facts.blockers, facts.operation, facts.outage, editing))
+        or any((facts.hold, facts.waiting, facts.blockers, facts.operation, facts.backoff, editing))
     )
     decision = decide.decide(check, incident, facts, NOW)
     assert (decision.asleep is not None) == forbidden

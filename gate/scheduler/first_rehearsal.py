@@ -14,7 +14,7 @@ from gate.ledger import checks, outbox, troubles
 from gate.ledger.connect import connect
 from gate.ledger.database import Database
 from gate.probe.subject import Subject, subject_of
-from gate.repair.trial import try_workspace
+from gate.repair.rehearsal import try_workspace
 from gate.scheduler import client, turn
 from gate.system.digest import digest_of
 from gate.system.home import find_home
@@ -24,7 +24,7 @@ from gate.system.waiting import CancelToken, Interrupted
 from gate.workspace import tracker
 from gate.workspace.passes import Passes
 
-PATIENCE = 3600  # For the trials of other checks, which take turns.
+PATIENCE = 3600  # For the rehearsals of other checks, which take turns.
 
 
 def try_copy(db: Database, name: str) -> None:
@@ -33,20 +33,20 @@ def try_copy(db: Database, name: str) -> None:
         return
     loaded.yields = True
     cancel = CancelToken(lambda: None if checks.is_on(db, name) and client.pid(db.home) else checks.STOPPED, ())
-    with try_lock(db.home.folder("locks") / ".trial", PATIENCE, cancel) as lock:
+    with try_lock(db.home.folder("locks") / ".rehearsal", PATIENCE, cancel) as lock:
         if lock is None:
             return
         passes = Passes(loaded)
         if not (passes.last() and (tree := tracker.current(loaded))):
             return
         if not passes.of(tree):  # The code has changed since it passed, so a failure might be its own.
-            client.ask_for_trial(db.home, name)
+            client.ask_for_rehearsal(db.home, name)
             return
         finding, problem = try_workspace(loaded, None, cancel)
     if finding is not PROBLEM:
         return
-    if not (tree := tracker.current(loaded)) or not passes.of(tree):  # It has changed during the trial.
-        client.ask_for_trial(db.home, name)
+    if not (tree := tracker.current(loaded)) or not passes.of(tree):  # It has changed during the rehearsal.
+        client.ask_for_rehearsal(db.home, name)
         return
     advice = f"`gate set {name}` changes an option, and tries again."
     key = digest_of(problem.encode())[:8]

@@ -1,4 +1,4 @@
-"""Tries a check's probe where an agent would work, with no agent."""
+"""A rehearsal tries a check's probe where an agent would work, with no agent."""
 
 from gate.agents.checkup import GOOD, NOTE, PROBLEM, Finding
 from gate.evidence.record import Evidence

@@ -4,8 +4,8 @@ import re
 from enum import Enum
 
 
-class OutageKind(Enum):
-    """In order of precedence: a spent quota often comes as a 429."""
+class Unavailable(Enum):
+    """Why an agent cannot work, in order of precedence: a spent quota often comes as a 429."""
 
     QUOTA = "is out of quota or credit", "Add credit, or wait for the quota to reset."
     LOGIN = "is not logged in", "Log in again or set a valid key, then run `gate doctor`."
@@ -15,23 +15,23 @@ class OutageKind(Enum):
 
 
 _PHRASES = {
-    OutageKind.QUOTA: (
+    Unavailable.QUOTA: (
         r"insufficient[_ ](quota|credits?|balance|funds)|credit balance|payment required|billing_error"
         r"|quota (\w+ ){0,2}(exceeded|exhausted|reached|spent|used up)|out of (quota|credits?|extra usage)"
         r"|(exceeded|exhausted|hit|reached) your (\w+ ){0,2}(quota|limit|capacity)"
         r"|(usage|spend(ing)?|session|hour|daily|weekly|monthly) limit (\w+ ){0,2}(reached|exceeded)"
     ),
-    OutageKind.LOGIN: (
+    Unavailable.LOGIN: (
         r"not (logged in|authenticated)|please (run )?/?log ?in|failed to authenticate|\bunauthori[sz]ed\b"
         r"|authentication[_ ]?(error|failed|required)|(invalid|incorrect|missing|no)[_ ](x-)?api[-_ ]key"
         r"|api key (is )?(missing|invalid|not (valid|set|found))|oauth token (has )?(expired|been revoked)"
         r"|(error|status|http|code)\W{0,3}401\b|^401\b"
     ),
-    OutageKind.RATE: (
+    Unavailable.RATE: (
         r"rate[-_ ]?limit(_?error|[_ ](\w+ ){0,2}(exceeded|reached|hit)|ed\b)|too many requests"
         r"|resource[_ ]exhausted|(error|status|http|code)\W{0,3}429\b|^429\b|^error\W+rate[-_ ]limit\W*$"
     ),
-    OutageKind.DOWN: (
+    Unavailable.DOWN: (
         r"overloaded_error|\b529\b.{0,30}overloaded|^(error\W+)?overloaded\W*$|experiencing high demand"
         r"|api error\W{0,3}(5\d\d\b|connection|request timed out|unable to connect)"
         r"|litellm\.(APIConnection|InternalServer|ServiceUnavailable)Error"
@@ -39,12 +39,12 @@ _PHRASES = {
 }
 # These are enough only where the text is known to be an API's error.
 _HINTS = {
-    OutageKind.QUOTA: r"quota|usage limit",
-    OutageKind.LOGIN: r"api key|credentials?\b|refresh token",
-    OutageKind.RATE: r"rate[-_ ]?limit",
-    OutageKind.DOWN: r"connection (failed|error|refused)|(cannot|unable to) connect|fetch failed|status 5\d\d",
+    Unavailable.QUOTA: r"quota|usage limit",
+    Unavailable.LOGIN: r"api key|credentials?\b|refresh token",
+    Unavailable.RATE: r"rate[-_ ]?limit",
+    Unavailable.DOWN: r"connection (failed|error|refused)|(cannot|unable to) connect|fetch failed|status 5\d\d",
 }
-_STATUSES = {401: OutageKind.LOGIN, 402: OutageKind.QUOTA, 403: OutageKind.LOGIN, 429: OutageKind.RATE}
+_STATUSES = {401: Unavailable.LOGIN, 402: Unavailable.QUOTA, 403: Unavailable.LOGIN, 429: Unavailable.RATE}
 # A provider's error comes to the point within a few words, and does not speak of itself, of code or of tests.
 _LEAD_IN = r"(?:^|[:.|(\[\]\"\N{MIDDLE DOT}]|\s-\s)\W{0,5}(?:[\w']{1,30}\W{1,3}){0,5}?"
 _NARRATIVE = (
@@ -55,11 +55,11 @@ _NARRATIVE = (
 )
 
 
-def from_error(message: str, status: int = 0) -> OutageKind | None:
+def from_error(message: str, status: int = 0) -> Unavailable | None:
     """For text that is known to be an error from a model's API."""
     named = _first(_PHRASES, message)
-    by_status = _STATUSES.get(status, OutageKind.DOWN if status >= 500 else None)
-    return named if named is OutageKind.QUOTA else by_status or named or _first(_HINTS, message)
+    by_status = _STATUSES.get(status, Unavailable.DOWN if status >= 500 else None)
+    return named if named is Unavailable.QUOTA else by_status or named or _first(_HINTS, message)
 
 
 def closing_refusal(output: str, *, prompt: str) -> str:
@@ -77,6 +77,6 @@ def closing_refusal(output: str, *, prompt: str) -> str:
     return ""
 
 
-def _first(patterns: dict[OutageKind, str], text: str, *, after: str = "") -> OutageKind | None:
+def _first(patterns: dict[Unavailable, str], text: str, *, after: str = "") -> Unavailable | None:
     found = (kind for kind, words in patterns.items() if re.search(f"{after}(?:{words})", text, re.IGNORECASE))
     return next(found, None)
