@@ -9,7 +9,7 @@ from gate.checks.fields import BadOption
 from gate.cli import example, json_option, live, screen
 from gate.cli.ledger import open_ledger
 from gate.cli.options import flag
-from gate.cli.setup import CHECKING, Lines, announce, no_daemon_option
+from gate.cli.setup import Lines, announce, no_daemon_option
 from gate.commands import register, trust
 from gate.commands.launch import launch
 from gate.commands.validation import require_program
@@ -28,8 +28,8 @@ from gate.workspace.loaded import LoadedCheck
 def add(paths: tuple[Path, ...], *, dry_run: bool, replace: bool, no_daemon: bool, as_json: bool) -> None:
     """Trust and start the checks in a YAML file or a checks.d folder.
 
-    PATH is ./checks.d by default. A file that changes afterwards is not run until it is added again. Adding
-    again keeps each check's history and budget, and leaves a stopped one stopped.
+    PATH is ./checks.d by default. If a file changes afterwards, its check goes on as it was until you add the
+    file again. That keeps the check's history and budget, and leaves a stopped check stopped.
     """
     places = [checkfile.locate(path) for path in paths or [Path(checkfile.FOLDER)]]
     db = open_ledger(to_change=not dry_run)
@@ -47,7 +47,7 @@ def add_all(
     try_copy: bool = False,
 ) -> None:
     with register.one_at_a_time(db):
-        with live.waiting("add", CHECKING):
+        with live.validating("add"):
             batch = trust.consider(db, places, replace=replace)
         if dry_run:
             for draft in batch.drafts:

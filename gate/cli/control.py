@@ -56,7 +56,7 @@ def resume(names: tuple[str, ...], *, everything: bool, as_json: bool) -> None:
 @click.command(epilog=example("gate wake tests"))
 @names_argument
 @all_option
-@click.option("--event", is_flag=True, help="For hooks and scripts: unlike a person's wake, it lets edits settle.")
+@click.option("--event", is_flag=True, help="For hooks and scripts: no agent starts while you are still editing.")
 @json_option
 def wake(names: tuple[str, ...], *, everything: bool, event: bool, as_json: bool) -> None:
     """Tick a check now. It obeys the same confirmation and budget, and returns at once."""

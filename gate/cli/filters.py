@@ -30,7 +30,7 @@ _RESPONSE = {
     Kind.DEFECT: "once confirmed, wakes an agent to repair it",
     Kind.UNKNOWN: "once confirmed, wakes an agent to repair or diagnose it",
     Kind.SERVICE: "once confirmed, wakes an agent to diagnose it",
-    Kind.ENVIRONMENT: "never wakes an agent",
+    Kind.ENVIRONMENT: "wakes no agent, unless an experiment shows that the code is at fault",
 }
 _PASS = {"kind": None, "rule": None, "line": "", "reason": "The probe exited with 0.", "fingerprint": None}
 

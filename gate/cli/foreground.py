@@ -42,7 +42,7 @@ ONLY_FOR_THIS_RUN = ("every", "max_ticks", "for")  # If `gate run` saved these, 
 @click.option("--for-precheck", is_flag=True, hidden=True)
 @json_option
 def once(names: tuple[str, ...], given: Given, *, for_precheck: bool, as_json: bool) -> None:
-    """One tick and no daemon, for cron and other schedulers.
+    """Run one tick without the daemon, for cron and other schedulers.
 
     Exits 0 if the check is healthy at the end, 1 if it still fails, and 75 if it was locked or switched off.
     """
@@ -71,7 +71,7 @@ def once(names: tuple[str, ...], given: Given, *, for_precheck: bool, as_json: b
 @click.argument("schedule", nargs=-1)
 @json_option
 def run(schedule: tuple[str, ...], given: Given, *, as_json: bool) -> None:
-    """Watch a command in the foreground, until Ctrl-C or its end rule.
+    """Watch a command in the foreground, until Ctrl-C, --for or --max-ticks ends it.
 
     Exits as its last tick did. With --json, it prints one line for each tick.
     """
@@ -85,7 +85,7 @@ def run(schedule: tuple[str, ...], given: Given, *, as_json: bool) -> None:
 @click.command(epilog=example("* * * * * gate tick", when="as a crontab line"))
 @json_option
 def tick(*, as_json: bool) -> None:
-    """One pass with no daemon: every due check, then at most one run for each agent.
+    """Tick every check that is due without the daemon, then give each agent at most one run.
 
     It prints only what did not pass, and exits 0 unless a check or the ledger cannot be read.
     """
@@ -114,7 +114,8 @@ def _set_up(db: Database, given: Given, *, watch_only: bool = False, announce: b
         loaded, existing, options = draft.loaded, draft.existing, draft.loaded.saved.options
         if draft.is_scheduled_already:
             return _load(db, loaded.name, {key: options[key] for key in given})
-        validate(db, loaded)
+        with live.validating(loaded.name):
+            validate(db, loaded)
         if "every" in given:
             lasting = {key: raw for key, raw in options.items() if key not in ONLY_FOR_THIS_RUN}
             loaded.saved = loaded.saved._replace(options=lasting)
@@ -141,7 +142,8 @@ def _load(db: Database, name: str, given: Given) -> LoadedCheck:
     if not checks.find(db, name):
         roster.adopt_strays(db)
     if given:
-        validate(db, loaded)
+        with live.validating(loaded.name):
+            validate(db, loaded)
     return loaded
 
 

@@ -30,7 +30,7 @@ SHOWN = 20
 @click.option("--since", metavar="DURATION", callback=in_seconds, help="Only this far back.")
 @json_option
 def history(name: str | None, limit: int | None, since: float | None, *, as_json: bool) -> None:
-    """Past ticks, newest first, with what each agent run did."""
+    """List past ticks, newest first, with what each agent run did."""
     db = open_ledger()
     usual = retention.TICKS if as_json else SHOWN
     start = 0 if since is None else time.time() - since
@@ -53,7 +53,7 @@ def history(name: str | None, limit: int | None, since: float | None, *, as_json
 @click.option("--tick", "number", type=click.IntRange(1, 2**62), metavar="N", help="The output of this tick.")
 @json_option
 def logs(name: str | None, number: int | None, *, failed: bool, as_json: bool) -> None:
-    """What the probe last printed, redacted."""
+    """Show what the probe last printed, without its secrets."""
     db = open_ledger()
     name = resolve(db, name, prefer_failing=True)
     found = ticks.output(db, name, tick=number, failed=failed)
@@ -75,7 +75,7 @@ def logs(name: str | None, number: int | None, *, failed: bool, as_json: bool) -
 @name_argument
 @json_option
 def why(name: str | None, *, as_json: bool) -> None:
-    """Why the model woke or slept.
+    """Say why the agent was woken, or why not.
 
     It shows the rule, the line, the repeats, the budget and the exact prompt.
     """
@@ -98,10 +98,10 @@ def why(name: str | None, *, as_json: bool) -> None:
 )
 @json_option
 def stats(name: str | None, since: float | None, *, as_json: bool) -> None:
-    """What happened, and what it cost.
+    """Show what happened, and what it cost.
 
-    Ticks, wakes, what was kept asleep and why, repairs and money spent. With no name it counts every check.
-    Without --since, that includes removed ones.
+    It counts ticks, failures that woke no agent, agent runs, patches and money. With no name it counts every
+    check. Without --since, that includes removed ones.
     """
     db, now = open_ledger(), time.time()
     name = resolve(db, name) if name else None

@@ -22,7 +22,7 @@ hosts_argument = click.argument(
 
 @click.group(epilog=example("gate hook install git"))
 def hook() -> None:
-    """Tick after each commit, and hold back an agent that would stop with a check failing."""
+    """Run the checks after each commit, or when your own agent is about to stop."""
 
 
 @hook.command(epilog=example("gate hook install git claude"))

@@ -53,6 +53,11 @@ def waiting(name: str, step: str) -> AbstractContextManager[None]:
     return progress(name, doing)
 
 
+def validating(name: str) -> AbstractContextManager[None]:
+    """For checking a check's options, which takes long only when a remote is asked about a --ref."""
+    return waiting(name, "checking the branch and the other options")
+
+
 def rest(seconds: float, due: float | None) -> None:
     """Sleeps, under a countdown to the next tick that leaves no trace."""
     if not _is_watched():

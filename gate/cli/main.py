@@ -66,7 +66,10 @@ class Commands(click.Group):
 def gate(context: click.Context) -> None:
     """Let the shell do the watching, and wake a coding agent only for a confirmed failure.
 
-    Start with `gate init` in a project. With no command, it opens the board on a terminal.
+    Start with `gate init` in a project. With no command, gate shows a live board of your checks.
+
+    A check runs a command, its probe, on a schedule, and each turn is a tick. A failure that repeats is an
+    incident. If the code is at fault, an agent works in a copy of your checkout, and you get a patch to review.
     """
     if context.invoked_subcommand:
         return

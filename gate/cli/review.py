@@ -100,7 +100,7 @@ def undo(name: str | None, *, as_json: bool) -> None:
 @name_argument
 @json_option
 def approve(name: str | None, *, as_json: bool) -> None:
-    """Release a wake that waits for you (--ask), or apply the waiting patch."""
+    """Let the agent of an --ask check start, or apply the waiting patch."""
     db = open_ledger(to_change=True)
     name = resolve(db, name)
     _carry_out(db, name, lambda progress: review.approve(db, name, progress=progress), as_json=as_json)

@@ -54,7 +54,7 @@ def serve(
     if not all(map(find_spec, EXTRA)):
         raise GateError(
             "`gate serve` needs the web extra. From gate's source folder, install it again as '.[web]', "
-            "as in `uv tool install --force '.[web]'`."
+            "as in `pipx install --force '.[web]'`."
         )
     from gate.ui.web import server
 

@@ -29,7 +29,6 @@ from gate.workspace.loaded import LoadedCheck
 Lines = list[tuple[str, str]]  # Each has a label and a text.
 # Lines with these labels are most often the same for every check of a folder, and are not repeated.
 SHARED = ("File", "Agent", "Wakes", "Review", "Cost", "Sandbox", "Notices", "Setup runs")
-CHECKING = "checking the branch and the other options"  # It takes long only when a remote is asked about a --ref.
 
 no_daemon_option = click.option(
     "--no-daemon", is_flag=True, help="Start no daemon, as cron or a container runs `gate tick`."
@@ -63,7 +62,7 @@ def new(schedule: tuple[str, ...], given: Given, *, replace: bool, as_json: bool
                 f"the check {name} already exists. {off}`gate set {name}` changes an option, and "
                 "--replace all of them. For a second one, choose a new --name."
             )
-        with live.waiting(name, CHECKING):
+        with live.validating(name):
             validate(db, draft.loaded)
         require_program(draft.loaded)
         changed = changes(client.load_with_secrets(db.home, name), draft.loaded) if draft.existing else []
@@ -98,7 +97,7 @@ def set_options(name: str | None, every: str | None, unset: tuple[str, ...], giv
     unset_keys, is_change = [_key_to_unset(each) for each in unset], bool(given or unset)
     db = open_ledger(to_change=is_change)
     name = resolve(db, name)
-    with register.one_at_a_time(db), live.waiting(name, CHECKING):
+    with register.one_at_a_time(db), live.validating(name):
         before = client.load_with_secrets(db.home, name)
         after = change(db, before, given, unset_keys) if is_change else before
     changed, saved = changes(before, after), after.saved

@@ -23,7 +23,7 @@ from gate.ui.views.status import Report, State, lacks_daemon, reports, reports_o
 @click.option("--short", is_flag=True, help="One line, for a shell prompt or a status bar. None if there is no check.")
 @json_option
 def status(name: str | None, *, here: bool, short: bool, as_json: bool) -> None:
-    """What is true now: each check's state, and the queue.
+    """Show each check's state, and what waits for an agent.
 
     Exits 1 if a check is failing, overdue or needs a person.
     """

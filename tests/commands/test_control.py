@@ -6,6 +6,8 @@ import pty
 import subprocess
 from contextlib import suppress
 
+import pytest
+
 from tests.support.cli import wait_for
 from tests.support.scenes import FAILS, FIX, SUITE, broken_project, made_up_secret, priced, release, until_released
 
@@ -84,12 +86,13 @@ def test_since_tells_what_broke_what_was_repaired_what_it_cost_and_what_waits(ga
     assert "--since" in gate("stats", "--since", "12", code=2).stderr
 
 
-def test_a_slow_remote_shows_progress_on_a_terminal(gate):
+@pytest.mark.parametrize("command", [["new", "manual"], ["once"]], ids=["new", "once"])
+def test_a_slow_remote_shows_progress_on_a_terminal(gate, command):
     gate.commit()
     gate.git("remote", "add", "origin", "nowhere:project")
     env = gate.env | {"TERM": "xterm", "GIT_SSH_COMMAND": f"{until_released(gate)}; false"}
     ours, theirs = pty.openpty()
-    argv = [*gate.program, "new", *gate.options("--ref", "origin/main"), "manual", "--", "true"]
+    argv = [*gate.program, *command, *gate.options("--ref", "origin/main"), "--", "true"]
     with subprocess.Popen(argv, cwd=gate.project, env=env, stdout=subprocess.DEVNULL, stderr=theirs):
         os.close(theirs)
         with open(ours, "rb", buffering=0) as terminal:

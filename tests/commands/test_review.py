@@ -44,6 +44,7 @@ def test_apply_and_undo_keep_the_owners_other_edits(patched):
     assert "already" in patched("apply", code=2).stderr
     patched("undo", code=0)
     assert (calc(patched), patched.git("status", "--porcelain"), state(patched)) == (BROKEN, before, "undone")
+    assert "until `gate resume c`. You undid patch 1." in patched.status()["note"]
 
 
 def test_a_rejection_reaches_the_next_attempt(patched):

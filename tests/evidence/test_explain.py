@@ -26,7 +26,7 @@ def test_each_file_gets_one_line_of_json_however_it_was_saved(explain, tmp_path)
 
 def test_a_person_is_told_the_kind_the_rule_and_the_line(explain):
     out = explain("--command", "git fetch", "--exit", "128", "-", stdin="fatal: Could not resolve host: a\n").stdout
-    assert "environment (never wakes an agent)" in out
+    assert "environment (wakes no agent, unless an experiment" in out
     assert "rule         dns" in out
     assert "line         fatal: Could not resolve host: a" in out
 

@@ -183,8 +183,8 @@ def _health(db: Database, report: Report, *, repairing: bool) -> tuple[State, st
     name, check_state, incident = report.name, report.check_state, report.incident
     if repairing:
         return State.REPAIRING, ""
+    hold = f"Wakes are on hold until `gate resume {name}`. {check_state.hold}" if check_state.hold else ""
     if check_state.streak >= 0:
-        hold = f"Wakes are on hold until `gate resume {name}`. {check_state.hold}" if check_state.hold else ""
         return State.HEALTHY if check_state.streak else State.NEW, hold
     if incident and incident.asleep is SkipReason.PATCH_WAITING:
         return State.REVIEW, _how_to_review(name, report.patch.record if report.patch else None)
@@ -198,7 +198,7 @@ def _health(db: Database, report: Report, *, repairing: bool) -> tuple[State, st
     if last and (beat := last.heartbeat):
         patch = patches.get(db, beat.patch) if beat.patch else None
         if patch and patch.reason not in beat.reason:  # It has moved since.
-            return state, f"Patch {patch.id} {patch.state.in_words}. {patch.reason}"
+            return state, hold or f"Patch {patch.id} {patch.state.in_words}. {patch.reason}"
         return state, beat.reason
     return state, last.reason if last else ""
 
