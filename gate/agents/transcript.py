@@ -6,9 +6,9 @@ from pathlib import Path
 from gate.agents.node import Lines, Node
 from gate.agents.record import Choice, Ending, Job, Launch, Reply
 from gate.agents.unavailable import Unavailable, closing_refusal, from_error
-from gate.checks.values import spoken
 from gate.redact.clean import plain
 from gate.system.process import Finished
+from gate.wording import spoken
 
 LONGEST_SUMMARY, LONGEST_CAUSE = 16_000, 600
 # Dollars for a million tokens, set high. They stand in for the bill of an agent that names no price.

@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
 
 from gate import GateError
-from gate.checks.values import Raw, Value, nearest
+from gate.checks.values import Raw, Value
+from gate.wording import nearest
 
 T = TypeVar("T")
 

@@ -13,6 +13,7 @@ from gate.checks.fields import BadOption, option
 from gate.checks.options import PATH, Check
 from gate.checks.schedule import local_zone
 from gate.checks.values import COMMAND, DOLLARS, DURATION, FLAG, NAME, ZONE, Raw, many, one_of, string, whole
+from gate.wording import nearest
 
 DEFAULT = "default"
 CLIS = ("claude", "codex", "gemini", "opencode")
@@ -91,5 +92,5 @@ def profile_for(check: Check, profiles: Mapping[str, Profile]) -> Profile:
     name = check.agent.lower()
     built_in = ("auto", "none", *CLIS)
     if name not in profiles and name not in built_in:
-        raise BadOption("agent", f"there is no agent {name}. {values.nearest(name, {*built_in, *profiles})}")
+        raise BadOption("agent", f"there is no agent {name}. {nearest(name, {*built_in, *profiles})}")
     return profiles.get(name, profiles[DEFAULT])

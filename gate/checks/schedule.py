@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gate import GateError
 from gate.checks import values
+from gate.wording import spoken
 
 SHORTEST = 0.1
 # Five words or more, of which the first two are no amount and unit, as they are in `1 hour and 30 minutes`.
@@ -30,7 +31,7 @@ class Schedule(NamedTuple):
 
     def __str__(self) -> str:
         if self.seconds:
-            return f"every {values.spoken(self.seconds)}"
+            return f"every {spoken(self.seconds)}"
         return f"at {self.cron}" if self.cron else "manual"
 
     def first(self, now: float, zone: tzinfo | None) -> float | None:

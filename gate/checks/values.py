@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import tzinfo
 from typing import Any, NamedTuple
 
@@ -33,16 +33,6 @@ class Value(NamedTuple):
     metavar: str
     schema: dict[str, Any]
     repeats: bool = False
-
-
-def nearest(word: str, known: Iterable[str]) -> str:
-    """A sentence that suggests what was meant, or lists the choices."""
-    import difflib
-
-    choices = sorted(known)
-    if close := difflib.get_close_matches(word, choices, n=1):
-        return f"Did you mean {close[0]}?"
-    return f"Choose from: {', '.join(choices[:50])}."
 
 
 def text(raw: Raw) -> str:
@@ -86,19 +76,6 @@ def duration(raw: Raw) -> float:
     if seconds > LONGEST:
         raise GateError(f"{given} is longer than ten years. Choose a shorter time.")
     return seconds
-
-
-def spoken(seconds: float) -> str:
-    """A duration in its two largest units, such as `1h30m`."""
-    if seconds < 10:
-        return f"{round(seconds, 1):g}s"
-    left = round(seconds)
-    parts: list[str] = []
-    for size in (86400, 3600, 60, 1):
-        amount, left = divmod(left, size)
-        if amount or parts:
-            parts.append(f"{amount}{UNITS[size][0]}" if amount else "")
-    return "".join(parts[:2])
 
 
 def number(raw: Raw) -> float:

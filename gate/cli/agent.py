@@ -7,7 +7,6 @@ import click
 from gate import GateError
 from gate.checks.agentsfile import agents_path, load_profiles
 from gate.checks.profiles import DEFAULT, Profile
-from gate.checks.values import nearest, spoken
 from gate.cli import example, json_option, screen
 from gate.cli.ledger import open_ledger
 from gate.incidents.recovery import is_dead
@@ -15,6 +14,7 @@ from gate.ledger import budget, heartbeats
 from gate.ledger.database import Database
 from gate.system.waiting import wait_for
 from gate.ui.views.agents import AgentReport, agent_reports, today
+from gate.wording import nearest, spoken
 
 PATIENCE = 15
 

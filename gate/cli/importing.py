@@ -11,7 +11,7 @@ import click
 from gate import GateError
 from gate.checks import looptask
 from gate.checks.looptask import Export, ExportedLoop
-from gate.checks.values import Raw, spoken
+from gate.checks.values import Raw
 from gate.cli import example, json_option, screen
 from gate.cli.ledger import open_ledger
 from gate.cli.options import CheckCommand, Given
@@ -24,6 +24,7 @@ from gate.ledger.database import Database, LedgerError
 from gate.redact import Redactor
 from gate.scheduler import roster
 from gate.ui.views.plan import plan
+from gate.wording import spoken
 
 SHORTEST_TIMEOUT = 1800
 AFTERWARDS = (

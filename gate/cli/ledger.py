@@ -7,12 +7,13 @@ import click
 
 from gate import GateError
 from gate.checks import store
-from gate.checks.values import duration, nearest
+from gate.checks.values import duration
 from gate.incidents.recovery import finish_applies
 from gate.ledger import checks, incidents, patches
 from gate.ledger.connect import connect
 from gate.ledger.database import Database
 from gate.system.home import Home, find_home
+from gate.wording import nearest
 
 
 def complete_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:

@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-from gate.checks.values import spoken
 from gate.cli import screen
 from gate.ledger.records import Notice, Outcome, SkipReason, Status, Tick
 from gate.redact.clean import plain
 from gate.system import signals
 from gate.system.progress import Progress
+from gate.wording import spoken
 
 SHOW_AFTER = 0.5  # A quick tick shows no spinner, and never loads rich.
 

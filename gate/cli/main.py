@@ -42,7 +42,7 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             if ctx.resilient_parsing or cmd_name.startswith("-"):  # A shell is completing it, or click will refuse it.
                 return None
-            from gate.checks.values import nearest
+            from gate.wording import nearest
 
             ctx.fail(f"There is no command {cmd_name!r}. {nearest(cmd_name, COMMANDS)}")
         module = next((module for module, names in MODULES.items() if cmd_name in names), cmd_name)

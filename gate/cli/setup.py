@@ -9,7 +9,6 @@ import click
 from gate import GateError
 from gate.checks.fields import options_of
 from gate.checks.options import Check
-from gate.checks.values import nearest, spoken
 from gate.cli import example, json_option, live, screen
 from gate.cli.ledger import name_argument, open_ledger, resolve
 from gate.cli.options import CheckCommand, Given, flag, with_schedule
@@ -24,6 +23,7 @@ from gate.scheduler import client, service
 from gate.ui.views import shapes
 from gate.ui.views.plan import plan
 from gate.ui.views.settings import Change, changes, settings
+from gate.wording import nearest, spoken
 from gate.workspace.loaded import LoadedCheck
 
 Lines = list[tuple[str, str]]  # Each has a label and a text.

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from gate import GateError
 from gate.checks import store
-from gate.checks.values import spoken
 from gate.commands.secret_offers import offer_to_daemon, offers
 from gate.ledger import budget, checks, incidents, patches, wakeups
 from gate.ledger.database import Database
@@ -14,6 +13,7 @@ from gate.ledger.records import Cause
 from gate.scheduler import client, roster
 from gate.system.locks import is_held, lock_of
 from gate.system.waiting import wait_for
+from gate.wording import spoken
 from gate.workspace.checkout import Checkout
 
 PATIENCE = 15  # Seconds to wait for a stopped check's work to end.

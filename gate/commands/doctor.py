@@ -16,7 +16,6 @@ from gate.checks import store
 from gate.checks.agentsfile import agents_path, load_profiles
 from gate.checks.options import Check
 from gate.checks.profiles import DEFAULT
-from gate.checks.values import spoken
 from gate.commands import pitfalls
 from gate.commands.rehearsal import rehearse
 from gate.incidents import deliver
@@ -29,6 +28,7 @@ from gate.scheduler.timekeeper import is_overdue
 from gate.system import environment, notify
 from gate.system.log import log_path
 from gate.system.progress import Progress
+from gate.wording import listed, spoken
 from gate.workspace.loaded import LoadedCheck, load
 
 NO_AGENT = "No agent is installed and logged in, so gate watches and reports."
@@ -97,7 +97,7 @@ class Doctor:
         pid, by_cron = client.pid(self.home), self._by_cron()
         if late and (pid or by_cron):
             fix = "Run `gate restart`." if pid else "Run `gate tick` more often, or start the daemon."
-            return PROBLEM, f"Overdue: {', '.join(late[:10])}. {fix}"
+            return PROBLEM, f"Overdue: {listed(late)}. {fix}"
         if pid and client.stopped_at(self.home):
             return PROBLEM, f"Its scheduler cannot start. See {log_path(self.home)}. Run `gate restart`."
         if pid:
@@ -190,5 +190,5 @@ def _secrets(loaded: LoadedCheck) -> list[checkup.Finding]:
     if lost := [name for name in names if name not in found]:
         here = "Neither this shell nor your login shell sets" if loaded.missing else "Your login shell does not set"
         fix = "If the check needs one after a reboot, export it from your shell's profile."
-        return [(NOTE, f"{here} {', '.join((loaded.missing or lost)[:10])}. {fix}")]
+        return [(NOTE, f"{here} {listed(loaded.missing or lost)}. {fix}")]
     return [(GOOD, "Your login shell sets each of them, so they outlast a reboot.")]

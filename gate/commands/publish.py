@@ -22,6 +22,7 @@ from gate.system import process
 from gate.system.git import GitFailed, ask, detached, git
 from gate.system.progress import Progress
 from gate.system.waiting import NEVER_CANCELLED
+from gate.wording import listed
 from gate.workspace.branch import apply_to_branch, commit_of
 from gate.workspace.checkout import Checkout
 from gate.workspace.files import Files
@@ -101,8 +102,8 @@ def _refuse_to_publish_other_work(db: Database, record: PatchRecord, top: Path, 
 
     def unpushed(*tips: str) -> list[str]:
         asked = ("--ignore-missing", "--stdin", f"refs/heads/{branch}^", "--not", "--remotes")
-        listed = git(top, "rev-list", *asked, stdin="".join(f"^{tip}\n" for tip in tips).encode())
-        return [commit[:7] for commit in listed.decode().split() if commit != culprit]
+        found = git(top, "rev-list", *asked, stdin="".join(f"^{tip}\n" for tip in tips).encode())
+        return [commit[:7] for commit in found.decode().split() if commit != culprit]
 
     if others := unpushed():
         with suppress(GitFailed):  # The remote may have more than was last fetched from it.
@@ -112,7 +113,7 @@ def _refuse_to_publish_other_work(db: Database, record: PatchRecord, top: Path, 
     if others:
         raise GateError(
             f"the branch {branch} is made, but not pushed, as it holds commits that you have not pushed: "
-            f"{review.first_few(others)}. If they may go, run `git push {remote} {branch}`, then this command again."
+            f"{listed(others)}. If they may go, run `git push {remote} {branch}`, then this command again."
         )
 
 

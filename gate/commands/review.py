@@ -1,7 +1,6 @@
 """What a person can do with a patch. Each action is all or nothing, and returns a sentence that says what it did."""
 
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from gate import GateError
@@ -19,13 +18,13 @@ from gate.scheduler import client
 from gate.system.locks import try_lock, verification_lock
 from gate.system.progress import Progress
 from gate.system.waiting import NEVER_CANCELLED
+from gate.wording import listed
 from gate.workspace import guarded
 from gate.workspace.apply import Fit, fit_of, refuse_midway
 from gate.workspace.checkout import Checkout
 from gate.workspace.patch import Patch
 
 TICK_DELAY = 10  # Seconds until the daemon sees what a review has changed.
-LISTED = 10  # Files or commits that a sentence names.
 RELEASED_BY_APPROVAL = (SkipReason.APPROVAL, SkipReason.EDITING, SkipReason.GIT_OPERATION)
 INCIDENT_OVER = "The incident that it was made for is over."
 
@@ -90,13 +89,8 @@ def apply(db: Database, record: PatchRecord, *, progress: Progress | None = None
 
 
 def applied(record: PatchRecord) -> str:
-    files = first_few(record.files)
+    files = listed(record.files)
     return f"Applied patch {record.id} to {files}.{warning(record)} `gate undo {record.check}` takes it back."
-
-
-def first_few(items: Sequence[str]) -> str:
-    more = f" and {len(items) - LISTED:,} more" if len(items) > LISTED else ""
-    return ", ".join(items[:LISTED]) + more
 
 
 def reject(db: Database, record: PatchRecord, why: str | None) -> str:

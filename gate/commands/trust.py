@@ -16,6 +16,7 @@ from gate.commands import register
 from gate.commands.validation import validate
 from gate.ledger import checks
 from gate.ledger.database import Database, LedgerError
+from gate.wording import listed
 from gate.workspace.loaded import LoadedCheck
 
 MOST_SHOWN = 20
@@ -57,7 +58,7 @@ def consider(db: Database, places: Sequence[Path], *, replace: bool) -> Batch:
     if not (drafts or orphans):
         raise GateError(f"{places[0]} holds no .yaml or .yml file. Put each check in one.")
     if ignored := [each.name for _, others in listings for each in others if each.name[:6].lower() != "readme"]:
-        notes.append(f"Passed over, as not .yaml or .yml files: {', '.join(ignored[:10])}.")
+        notes.append(f"Passed over, as not .yaml or .yml files: {listed(ignored)}.")
     return Batch(list(drafts.values()), orphans, notes)
 
 

@@ -9,11 +9,11 @@ from gate import GateError
 from gate.checks import store
 from gate.checks.fields import BadOption
 from gate.checks.options import Check
-from gate.checks.values import nearest
 from gate.ledger import checks
 from gate.ledger.database import Database
 from gate.system import process
 from gate.system.git import ask, for_remote
+from gate.wording import nearest
 from gate.workspace.loaded import LoadedCheck
 
 REMOTE_TIMEOUT = 20

@@ -12,6 +12,7 @@ from gate.evidence.lines import clip
 from gate.evidence.record import Evidence, Kind, Rule
 from gate.evidence.root_causes import root_causes
 from gate.evidence.rulebook import sign
+from gate.wording import listed
 
 _NAME_WIDTH = 100
 
@@ -52,17 +53,12 @@ def _reason(log: Log, verdict: Classification) -> str:
     if verdict.cause.kind is not Kind.DEFECT or verdict.cause.rule.startswith(("own:", "missing-")):
         return f"{says}."
     named = [failure for failure in log.failures.values() if failure.id]
-    tests = sorted({failure.id for failure in named if not failure.rule.error})
-    files = sorted({failure.id.partition(": ")[0] for failure in named if failure.rule.error})
+    tests = [clip(name, _NAME_WIDTH) for name in sorted({each.id for each in named if not each.rule.error})]
+    files = sorted({clip(each.id.partition(": ")[0], _NAME_WIDTH) for each in named if each.rule.error})
     error = verdict.line is not None and sign("error-type").search(log.lines[verdict.line].body)
     raised = error[0] if error and verdict.cause.rule != "assertion" else None
     if tests:
-        return f"{_first_and_count(tests)} failed{f' with {raised}' if raised and len(tests) == 1 else ''}."
+        return f"{listed(tests, 1)} failed{f' with {raised}' if raised and len(tests) == 1 else ''}."
     if files:
-        return f"A compiler or linter found errors in {_first_and_count(files)}."
+        return f"A compiler or linter found errors in {listed(files, 1)}."
     return f"The code raised {raised}." if raised else f"{says}."
-
-
-def _first_and_count(names: list[str]) -> str:
-    first = clip(names[0], _NAME_WIDTH)
-    return f"{first} and {len(names) - 1:,} more" if names[1:] else first

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from gate.checks.options import Check
 from gate.ledger.records import Incident, SkipReason
 from gate.system.digest import digest_of
+from gate.wording import counted
 
 
 class Decision(NamedTuple):
@@ -25,7 +26,7 @@ def attempts_spent(check: Check) -> Decision:
         advice = f"See the output with `gate logs {check.name}`."
         return Decision(SkipReason.ATTEMPTS, "The check allows no agent runs.", advice)
     advice = f"Probing goes on. Fix it yourself, or allow {check.max_runs} more with `gate resume {check.name}`."
-    runs = "1 agent run" if check.max_runs == 1 else f"{check.max_runs} agent runs"
+    runs = counted(check.max_runs, "agent run")
     return Decision(SkipReason.ATTEMPTS, f"The budget of {runs} for this incident is spent.", advice)
 
 

@@ -16,6 +16,7 @@ from gate.system import address, notify
 from gate.system.digest import digest_of
 from gate.system.home import INSIDE, Home
 from gate.system.notify import DESKTOP, Channel, Message, Route
+from gate.wording import one_line
 from gate.workspace.loaded import LoadedCheck
 
 EAGER_ATTEMPTS = 5  # A notice is tried at every tick for this many attempts, and then backs off.
@@ -121,7 +122,7 @@ def _try_other_ways(loaded: LoadedCheck, item: outbox.Unsent, problem: str, *, i
     """The desktop gets the notice. Other checks' channels may have other readers, who hear only that it is stuck."""
     own = channels(loaded.check, loaded.env)
     if not item.attempts:
-        print(f"A notice was not delivered ({notices.one_line(problem)}). {item.notice.title}", file=sys.stderr)
+        print(f"A notice was not delivered ({one_line(problem)}). {item.notice.title}", file=sys.stderr)
         if DESKTOP not in own:
             body = f"{item.notice.body}\n\nThis could not be sent as you asked ({problem})."
             send(loaded, DESKTOP, item.notice._replace(body=body))

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from gate.ledger.records import ProbeHistory
+from gate.wording import DAY
 
 DOUBTFUL_RUNS = 5  # Runs in a row that it takes to believe a known flake, whether it fails or passes.
-FLAKY_FOR = 30 * 86400
+FLAKY_FOR = 30 * DAY
 MOST_FLAKES = 200
 BLIPS_TO_TELL = 5  # In a day.
 
@@ -19,7 +20,7 @@ def with_flakes(history: ProbeHistory, failures: Iterable[str], now: float) -> P
 
 def with_blip(history: ProbeHistory, now: float) -> ProbeHistory:
     """A blip is a failure that names no test, such as a service's, and was gone at the next run."""
-    today = [each for each in history.blips if now - each < 86400]
+    today = [each for each in history.blips if now - each < DAY]
     return history._replace(blips=(*today, now)[-BLIPS_TO_TELL:])
 
 

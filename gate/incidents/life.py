@@ -8,10 +8,10 @@ from contextlib import suppress
 from gate.evidence.record import Evidence, Kind
 from gate.incidents import notices
 from gate.incidents.decision import Decision
-from gate.incidents.silence import DAY, HOUR
 from gate.ledger import checks, heartbeats, incidents, outbox, patches
 from gate.ledger.database import Database
 from gate.ledger.records import Incident, PatchRecord, PatchState, SkipReason
+from gate.wording import DAY, HOUR
 from gate.workspace.loaded import LoadedCheck
 
 SAYS_DOWN = ("down", SkipReason.NO_AGENT.value, SkipReason.NOT_LISTENING.value)  # Topics of notices.

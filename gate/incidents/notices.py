@@ -4,13 +4,13 @@ A title says what is wrong and where. A body says what happened first, and what 
 """
 
 import os
-import time
 from collections.abc import Sequence
 
-from gate.checks.values import spoken
 from gate.evidence.record import IN_CODE, Evidence, Kind
 from gate.incidents.decision import Decision
 from gate.ledger.records import Attempt, Incident, Notice, PatchRecord, PatchState, SkipReason
+from gate.wording import listed, moment, one_line, spoken
+from gate.wording import sentences as sentences
 
 EXCERPT, GIST = 1500, 80  # The most of a failure that goes in a body, and in a title.
 TITLES = {
@@ -102,7 +102,7 @@ def patch(incident: Incident, record: PatchRecord, what: str, summary: str, file
         title, advice = "has had a patch applied", keep
     elif record.in_tree:
         advice = f"It is in your checkout. {keep}"
-    changed = f"Changed: {', '.join(files[:10])}"
+    changed = f"Changed: {listed(files)}"
     return about(incident, f"patch-{record.state}", title, what, _quoted(summary), changed, advice, again=record.id)
 
 
@@ -170,27 +170,13 @@ def _indented(text: str, max_bytes: int, decisive: str = "") -> str:
     return "\n".join(f"    {line}" for line in excerpt_of(text, max_bytes, decisive).splitlines())
 
 
-def one_line(text: str, width: int = 400) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= width else f"{line[:width]}..."
-
-
-def sentences(*parts: str | None) -> str:
-    return " ".join(filter(None, parts))
-
-
-def moment(seconds: float) -> str:
-    """With the day and the zone, as a notice may be read later and elsewhere."""
-    return time.strftime("%b %d %H:%M:%S %Z", time.localtime(seconds))
-
-
 def _lasted(incident: Incident, now: float, *, flaps: bool = False) -> str:
     took = spoken(max(round(now - incident.opened), 1))
     return f"{took}, on and off" if flaps else took
 
 
 def _attempt(number: int, attempt: Attempt) -> str:
-    changed = f"  Changed: {', '.join(attempt.files[:10])}\n" if attempt.files else ""
+    changed = f"  Changed: {listed(attempt.files)}\n" if attempt.files else ""
     said = one_line(attempt.summary) or "The agent said nothing."
     return f"Attempt {number}: {said}\n{changed}  Result: {one_line(attempt.outcome)}"
 

@@ -2,17 +2,16 @@
 
 from typing import NamedTuple
 
-from gate.checks.values import spoken
 from gate.incidents import notices
 from gate.ledger import checks, heartbeats, outbox, ticks
 from gate.ledger.database import Database
 from gate.ledger.records import CheckState
+from gate.wording import DAY, HOUR, spoken
 
 # A silence is too long once it is past all of: ten times the usual probe, three intervals, and ten seconds.
 TIMES_USUAL, INTERVALS, SHORTEST = 10, 3, 10
 UNTIMED = 6  # Seconds that a probe is taken to need, until it has passed once.
 UNSCHEDULED = 60  # The interval taken for a check that someone else's timer ticks.
-HOUR, DAY = 3600, 86400
 
 
 class Silence(NamedTuple):

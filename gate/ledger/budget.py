@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gate.ledger.database import Database, private
 from gate.ledger.records import Backoff, Spent
+from gate.wording import HOUR
 
 if TYPE_CHECKING:  # A passing tick does not load profiles.
     from gate.checks.profiles import Profile
 
-HOUR = 3600
 SHORTEST_DAY, LONGEST_DAY = 23 * HOUR, 25 * HOUR  # As when the clocks change.
 CRUMB = 1e-9  # Sums of prices in floating point are off by less than this.
 

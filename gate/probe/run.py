@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.checks.options import Check
-from gate.checks.values import spoken
 from gate.evidence.record import Evidence, Kind
 from gate.probe.expectations import ExpectedText, complaint_about
 from gate.system import process
 from gate.system.locks import shared_lock
 from gate.system.waiting import NEVER_CANCELLED, CancelToken
+from gate.wording import spoken
 
 _OVERFLOWING: set[tuple[str, ...]] = set()  # Probes that this process has seen fill their pipe.
 NAP = 30  # Seconds by which the wall clock must outrun the monotonic one to show that the machine slept.

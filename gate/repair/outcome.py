@@ -6,7 +6,6 @@ from typing import NamedTuple
 from gate import GateError
 from gate.agents.record import Ending, Reply
 from gate.incidents import patch_state
-from gate.incidents.notices import sentences
 from gate.ledger import checks, heartbeats, patches
 from gate.ledger.database import LedgerError
 from gate.ledger.records import Opinion, PatchRecord, PatchState, Review, Status
@@ -15,6 +14,7 @@ from gate.repair.context import Run
 from gate.repair.lease import still_ours
 from gate.repair.prepare import AgentWorkspace
 from gate.repair.verify import Verification
+from gate.wording import sentences
 from gate.workspace.apply import Fit, fit_of
 from gate.workspace.patch import Patch
 

@@ -9,7 +9,6 @@ from gate.agents.record import Choice, Ending, Job, Launch, Reply
 from gate.agents.run import run as run_agent
 from gate.evidence.excerpt import excerpt_of
 from gate.evidence.fence import quote
-from gate.incidents.notices import one_line
 from gate.ledger import budget, heartbeats
 from gate.ledger.records import Opinion, Review
 from gate.repair.agent import reviewer_for
@@ -19,6 +18,7 @@ from gate.repair.lease import still_ours
 from gate.repair.limits import run_cost, time_limit
 from gate.repair.verify import Verification
 from gate.system.home import INSIDE
+from gate.wording import one_line
 from gate.workspace import file_types, workspace
 from gate.workspace.files import Change
 from gate.workspace.patch import for_reading

@@ -17,6 +17,7 @@ from gate.ledger.records import Outcome
 from gate.probe.run import ProbeResult
 from gate.probe.subject import Subject, subject_of
 from gate.repair.clean_tree import wants_a_commit
+from gate.wording import listed
 from gate.workspace.checkout import Checkout
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.workspace import Workspace
@@ -57,7 +58,9 @@ class Effects(NamedTuple):
         return [name for name, effect in self.found.items() if effect is wanted]
 
     def account(self) -> str:
-        return " ".join(effect.value.format(_listed(names)) for effect in Effect if (names := self.names(effect)))
+        return " ".join(
+            effect.value.format(listed(names, MOST_NAMED)) for effect in Effect if (names := self.names(effect))
+        )
 
     def breakage(self) -> str:
         return " ".join(
@@ -143,8 +146,3 @@ def _saved_beside(loaded: LoadedCheck, name: str) -> store.Saved | None:
     if not saved or name == loaded.name or saved.check().ref != loaded.check.ref:
         return None
     return saved if saved.check().cwd.resolve().is_relative_to(loaded.owners.root) else None
-
-
-def _listed(names: list[str]) -> str:
-    more = [f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else []
-    return " and ".join([*names[:MOST_NAMED], *more])

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from gate.evidence.record import Evidence, Kind
 from gate.incidents.flakes import DOUBTFUL_RUNS
-from gate.incidents.notices import sentences
 from gate.ledger import checks
 from gate.ledger.database import Database
 from gate.ledger.records import Blame, Incident, PatchState
@@ -14,6 +13,7 @@ from gate.repair.faithful import never_shown, shows_the_failure
 from gate.repair.guard import Guard
 from gate.repair.siblings import Effect, Effects, Siblings, try_patch
 from gate.system.waiting import CancelToken
+from gate.wording import listed, sentences
 from gate.workspace import trials, workspace
 from gate.workspace.copy import NoCopy
 from gate.workspace.files import Change, Files
@@ -118,8 +118,7 @@ def _against(
     effects = try_patch(space, siblings, take_out=lambda: _put(space, old))
     doubt = guard.objection_to_run(after.output, needs_its_tests=needs_its_tests)
     if not doubt and (untried := never_shown(space, failure, before)):
-        more = f" and {len(untried) - 1} more" if len(untried) > 1 else ""
-        doubt = f"The failure of {untried[0]}{more} never ran in the copy, so nothing shows that it is fixed."
+        doubt = f"The failure of {listed(untried, 1)} never ran in the copy, so nothing shows that it is fixed."
     updated = guard.updated_tests() if standard.commit and not doubt else []
     if updated:
         objection = f"The patch updates a test that commit {standard.commit} left behind: {', '.join(updated)}."

@@ -6,9 +6,7 @@ from dataclasses import replace
 from gate.agents.record import Job, Launch, Reply
 from gate.agents.run import run as run_agent
 from gate.checks.options import shell
-from gate.checks.values import spoken
 from gate.evidence.excerpt import excerpt_of
-from gate.incidents.notices import moment, one_line
 from gate.ledger import checks, heartbeats, ticks, troubles
 from gate.ledger.troubles import Topic
 from gate.repair import sharing
@@ -19,6 +17,7 @@ from gate.repair.outcome import End, RunOutcome
 from gate.repair.prepare import AgentWorkspace
 from gate.repair.prompt import compose
 from gate.system import git, process
+from gate.wording import moment, one_line, spoken
 from gate.workspace import changes, tracker
 
 LONGEST_SUMMARY = 4000

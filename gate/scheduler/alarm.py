@@ -22,6 +22,7 @@ from gate.system.home import Home
 from gate.system.log import log_path
 from gate.system.notify import Channel, Message, Route
 from gate.system.waiting import Interrupted
+from gate.wording import moment
 
 COARSE = 0.05  # Two changes to a folder that are this close may leave it with the same time.
 # Copies Apprise and the packages that it imports, so that a phone can be told even when gate has been uninstalled.
@@ -88,7 +89,7 @@ class Alarm:
     def sound(self, what: str, body: str, kind: str = "failure") -> None:
         """Queues an alarm for `keep_sending`. It may arrive hours late, so it says when it was raised."""
         now = time.time()
-        body = f"Noticed at {notices.moment(now)}. {body[:1].upper()}{body[1:]}"
+        body = f"Noticed at {moment(now)}. {body[:1].upper()}{body[1:]}"
         self.unsent.append(Unsent(notices.headline(what), body, kind, now, []))
         self.tries, self.next_try = 0, 0.0
 

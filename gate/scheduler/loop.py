@@ -19,6 +19,7 @@ from gate.system import signals
 from gate.system.home import Home, find_home
 from gate.system.log import log_failure, log_path
 from gate.system.waiting import wait_for
+from gate.wording import listed
 
 LONGEST_SLEEP = 5.0  # Short, as the machine may sleep meanwhile, or its clock be set.
 TELL_AFTER = 60  # Seconds that a fault must last before a person is told of it.
@@ -133,9 +134,8 @@ class Loop:
         lasting = {label: each.problem for label, each in list(scheduler.faults.items()) if each.lasted >= TELL_AFTER}
         problems = lasting | scheduler.broken
         if fresh := sorted(problems.keys() - self.told_of_faults):
-            which = f"{fresh[0]} and {len(fresh) - 1} more" if len(fresh) > 1 else fresh[0]
             advice = f"Any other check goes on. See `gate status` and {log_path(self.home)}."
-            self.alarm.sound(f"{which} cannot be run", f"{problems[fresh[0]]}\n\n{advice}")
+            self.alarm.sound(f"{listed(fresh, 1)} cannot be run", f"{problems[fresh[0]]}\n\n{advice}")
         self.told_of_faults = set(problems)
 
     def finish(self) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from gate.checks.options import Check
-from gate.checks.values import spoken
 from gate.ledger import checks, ticks, wakeups
 from gate.ledger.database import Database
 from gate.ledger.records import Cause, CheckState
+from gate.wording import counted, spoken
 
 TOGETHER = 0.15  # Ticks this close start together: much of a tick's cost is in waking a processor that was idle.
 WAKEUP_POLL = 0.2
@@ -131,8 +131,7 @@ def _slot_after(check: Check, due: float, now: float) -> float | None:
 def why_over(check: Check, ticks_made: int, since: float, now: float) -> str | None:
     """A sentence once the check's --max-ticks or --for is used up."""
     if check.max_ticks and ticks_made >= check.max_ticks:
-        allowed = "1 tick" if check.max_ticks == 1 else f"{check.max_ticks} ticks"
-        return f"The watch has ended: it has had its {allowed}."
+        return f"The watch has ended: it has had its {counted(check.max_ticks, 'tick')}."
     if check.for_ and now >= since + check.for_:
         return f"The watch has ended: its {spoken(check.for_)} is up."
     return None

@@ -4,11 +4,11 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from gate.checks.options import Check
-from gate.checks.values import spoken
 from gate.evidence.record import IN_CODE, Kind
 from gate.incidents.decision import Decision, attempts_spent, held, still_lacks_access
 from gate.ledger.records import Backoff, Blame, Cause, Incident, PatchRecord, SkipReason
 from gate.tick.repeats import DOUBTFUL_TICKS, SECOND_OPINION
+from gate.wording import spoken
 
 BLIND_TICKS = 3  # An environment failure is worth a notice after this many ticks,
 PATIENCE = 3600  # and anything else that holds a wake back after this many seconds.

@@ -2,15 +2,14 @@
 
 import time
 
-from gate.checks.values import spoken
 from gate.incidents import life, notices
-from gate.incidents.silence import DAY
 from gate.ledger import checks, incidents, outbox, ticks, wakeups
 from gate.ledger.records import Cause, Outcome, SkipReason, Tick
 from gate.system.log import describe, log_failure, log_path
 from gate.tick.admission import TickContext
 from gate.tick.confirm import Observation
 from gate.tick.repeats import SECOND_OPINION
+from gate.wording import DAY, counted, spoken
 
 
 def described(context: TickContext, seen: Observation) -> Tick:
@@ -72,4 +71,4 @@ def _gap(due: float | None, period: float | None, now: float) -> str:
     if due is None or not period or now - due < period:
         return ""
     missed = int((now - due) // period)
-    return f"It caught up after a gap of {spoken(now - due)}, with {missed} {'ticks' if missed > 1 else 'tick'} missed."
+    return f"It caught up after a gap of {spoken(now - due)}, with {counted(missed, 'tick')} missed."

@@ -5,15 +5,14 @@ import time
 from typing import NamedTuple
 
 from gate.checks.options import Remedy, shell
-from gate.checks.values import spoken
 from gate.incidents import notices
-from gate.incidents.silence import DAY
 from gate.ledger import checks, outbox, troubles
 from gate.ledger.troubles import Topic
 from gate.probe.run import ProbeResult
 from gate.system import process
 from gate.tick import stall
 from gate.tick.runs import Runs
+from gate.wording import DAY, counted, moment, one_line, spoken
 
 SHORTEST_LIMIT = 600  # A probe's short --timeout must not end a restart half way.
 ERROR_LINES = 3
@@ -69,7 +68,7 @@ def _run(runs: Runs, remedy: Remedy) -> str:
     if not (ran.code or ran.timed_out):
         return f"`{shown}`"
     how = f"ended after {spoken(limit)}" if ran.timed_out else f"exit {ran.code}"
-    error = notices.one_line(" ".join(loaded.redact(ran.output).strip().splitlines()[-ERROR_LINES:]))
+    error = one_line(" ".join(loaded.redact(ran.output).strip().splitlines()[-ERROR_LINES:]))
     return f"`{shown}` ({how}: {error})" if error else f"`{shown}` ({how})"
 
 
@@ -81,6 +80,6 @@ def _mention(runs: Runs, reason: str, *, used: int) -> None:
         return
     failure, left = runs.seen[0], check.max_remedies - used
     title, gist = "was put right by a remedy", notices.gist_of(failure)
-    what = f"It failed at {notices.moment(now)}. {failure.reason} {reason}"
-    advice = f"There is nothing to do. Remedies may be used {left} more {'time' if left == 1 else 'times'} in 24 hours."
+    what = f"It failed at {moment(now)}. {failure.reason} {reason}"
+    advice = f"There is nothing to do. Remedies may be used {counted(left, 'more time')} in 24 hours."
     outbox.post(db, notices.about_check(check.name, "remedied", title, what, advice, again=now, gist=gist), now)

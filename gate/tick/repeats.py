@@ -12,6 +12,7 @@ from typing import NamedTuple
 from gate.evidence.record import IN_CODE, Evidence, Kind, test_of, tests_of
 from gate.incidents.flakes import FLAKY_FOR
 from gate.ledger.records import Blame, Incident, ProbeHistory
+from gate.wording import counted
 
 DOUBTFUL_TICKS = 3
 SECOND_OPINION = 300  # Seconds between those ticks, at most.
@@ -55,7 +56,7 @@ def believed(seen: Sequence[Evidence], times: int, doubt: Doubt) -> frozenset[st
 
 def confirmation_of(seen: Sequence[Evidence], times: int, doubt: Doubt, ticks: int) -> tuple[frozenset[str], str]:
     """The confirmed failures, if any, and a sentence on why. Every run has failed, in `ticks` ticks in a row."""
-    runs = f"{len(seen)} runs" if len(seen) > 1 else "1 run"
+    runs = counted(len(seen), "run")
     if sure := believed(seen, times, doubt):
         return sure, f"The same failure showed in {runs}." if len(seen) > 1 else ""
     last = frozenset(marks(seen[-1]))

@@ -4,12 +4,12 @@ import math
 import time
 from contextlib import suppress
 
-from gate.checks.values import spoken
 from gate.incidents import notices, silence
 from gate.ledger import outbox, ticks
 from gate.ledger.database import LedgerError
 from gate.system.waiting import CancelToken
 from gate.tick.admission import TickContext
+from gate.wording import spoken
 
 LOOK_EVERY, REMEDY_GRACE = 1, 60  # Seconds.
 CUT_SHORT = 3  # Ticks in a row. Fewer may be a reboot, or Ctrl-C.

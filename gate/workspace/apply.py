@@ -13,6 +13,7 @@ from gate import GateError
 from gate.system.git import SUBMODULE, contents, git, list_tree
 from gate.system.home import Home
 from gate.system.locks import try_lock
+from gate.wording import listed
 from gate.workspace import files
 from gate.workspace.checkout import Checkout
 from gate.workspace.files import Blob, Change, Files, identity
@@ -90,8 +91,9 @@ def _applied(patch: Patch, old: Files) -> Files:
     if patch.is_in(old):
         raise GateError("the patch is already in the checkout. Nothing was changed.")
     if not (new := patch.onto(old)):
-        listed = ", ".join(patch.files[:5])
-        raise GateError(f"the patch no longer fits {listed}. Nothing was changed. See it with `gate diff`.")
+        raise GateError(
+            f"the patch no longer fits {listed(patch.files)}. Nothing was changed. See it with `gate diff`."
+        )
     return new
 
 
@@ -99,9 +101,9 @@ def _undone(undo: Patch, old: Files, checkout: Checkout) -> Files:
     if undo.is_in(old):
         raise GateError("the patch is not in the checkout, so there is nothing to undo.")
     if not (new := undo.onto(old)):
-        listed = ", ".join(undo.files[:5])
         raise GateError(
-            f"later edits to {listed} overlap the patch, or repeat its lines. Nothing was changed. Undo it by hand."
+            f"later edits to {listed(undo.files)} overlap the patch, or repeat its lines. Nothing was changed. "
+            "Undo it by hand."
         )
     if not _is_where_it_was(undo, checkout) and is_committed(undo.reverse(), checkout):
         place = f"on {undo.branch}" if undo.branch not in (None, checkout.branch()) else "to another commit"

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from gate import GateError
 from gate.checks import values
 from gate.checks.schedule import SHORTEST, schedule
+from gate.wording import spoken
 
 MOMENTS = st.floats(1.7e9, 2.2e9)
 ZONES = st.sampled_from(["UTC", "Europe/London", "America/Santiago", "Australia/Lord_Howe"]).map(ZoneInfo)
@@ -51,7 +52,7 @@ def test_a_duration_is_the_sum_of_its_parts_however_it_is_spelt(parts, gap, shou
 
 @given(st.floats(SHORTEST, values.LONGEST))
 def test_a_spoken_duration_reads_back_as_nearly_itself(seconds):
-    assert values.duration(values.spoken(seconds)) == pytest.approx(seconds, rel=0.05, abs=0.051)
+    assert values.duration(spoken(seconds)) == pytest.approx(seconds, rel=0.05, abs=0.051)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from gate.incidents.life import is_reminder_due
-from gate.incidents.silence import DAY, HOUR
+from gate.wording import DAY, HOUR
 from tests.repair.test_heartbeat import tamper
 from tests.support.cli import alive, wait_for
 from tests.support.programs import install

@@ -3,10 +3,9 @@
 import time
 from collections.abc import Iterable
 
-from gate.checks.values import spoken
 from gate.ledger.records import Outcome, SkipReason
 from gate.ui.views.status import Queued, Report, State
-from gate.ui.views.words import counted
+from gate.wording import counted, spoken
 
 QUOTED = 300  # Characters of what an agent said. `gate why` has the rest.
 TITLES = ("CHECK", "STATE", "STREAK", "LAST", "NEXT", "RECENT")

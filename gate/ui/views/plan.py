@@ -10,12 +10,12 @@ from gate.agents.record import Choice
 from gate.checks.agentsfile import load_profiles
 from gate.checks.options import Check
 from gate.checks.profiles import Profile, profile_for
-from gate.checks.values import spoken
 from gate.probe.subject import Subject, subject_of
 from gate.repair.agent import reviewer_for, unreviewed_warning
 from gate.repair.limits import run_cost, time_limit
 from gate.system import notify, sandbox
-from gate.ui.views.words import Lines, counted, filled
+from gate.ui.views.words import Lines, filled
+from gate.wording import counted, spoken
 from gate.workspace.loaded import LoadedCheck
 
 # Many services put their token where the host would be, so only what is plainly a host is shown.

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from gate.checks.values import spoken
 from gate.incidents.patch_state import MERGED
 from gate.ledger import counts, incidents, patches, retention
 from gate.ledger.database import Database
 from gate.ledger.records import Incident, Outcome, PatchRecord, PatchState, SkipReason
 from gate.ui.views import glance, shapes
 from gate.ui.views.status import Report, reports
-from gate.ui.views.words import Lines, Sections, counted, when
+from gate.ui.views.words import Lines, Sections, when
+from gate.wording import counted, listed, spoken
 
 MOST_SHOWN = 20
 WHY_ASLEEP = {
@@ -183,7 +183,7 @@ def _is_merged(patch: PatchRecord) -> bool:
 def _repair(patch: PatchRecord) -> str:
     fate = "was merged" if _is_merged(patch) else patch.state.in_words
     said = (patch.summary or "").strip().partition("\n")[0][:200]
-    return f"Patch {patch.id} to {', '.join(patch.files[:5])} {fate}. {said}"
+    return f"Patch {patch.id} to {listed(patch.files, 5)} {fate}. {said}"
 
 
 def _shortened(lines: Lines) -> Lines:

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gate import GateError
 from gate.checks import store
-from gate.checks.values import spoken
 from gate.incidents import silence
 from gate.incidents.recovery import is_dead
 from gate.ledger import checks, heartbeats, incidents, outbox, patches, shared_runs, steps, ticks, troubles
@@ -16,6 +15,7 @@ from gate.scheduler.timekeeper import is_overdue, is_too_far_ahead
 from gate.system.locks import is_held, verification_lock
 from gate.system.log import log_path
 from gate.ui.views import shapes
+from gate.wording import spoken
 
 if TYPE_CHECKING:
     from gate.commands.pending import PendingPatch

@@ -14,7 +14,8 @@ from gate.ui.views import glance, shapes
 from gate.ui.views import patch as patch_view
 from gate.ui.views.agents import today
 from gate.ui.views.status import Report, State, reports
-from gate.ui.views.words import Lines, Sections, cost, counted, filled, when
+from gate.ui.views.words import Lines, Sections, cost, filled, when
+from gate.wording import counted
 
 
 class AgentRun(NamedTuple):

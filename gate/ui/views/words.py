@@ -1,4 +1,4 @@
-"""How times, counts, costs and states are put, wherever they are shown."""
+"""The words and colours that the command line, the board and the page share."""
 
 import time
 
@@ -26,10 +26,6 @@ def when(seconds: float) -> str:
     """Local time, with the date only if it is not today."""
     local = time.localtime(seconds)
     return time.strftime("%H:%M:%S" if local[:3] == time.localtime()[:3] else "%b %d %H:%M", local)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def cost(dollars: float | None, tokens: int | None) -> str:
