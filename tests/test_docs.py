@@ -13,7 +13,7 @@ import pytest
 from tests.support.cli import PATIENCE, Gate
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 RESULT = json.dumps({"type": "result", "is_error": False, "result": "Mended it.", "total_cost_usd": 0.01})
 STAND_INS = {
     "npm": "grep -q mended app.py || { echo 'AssertionError: not mended'; exit 1; }",
@@ -117,4 +117,4 @@ def test_links_between_pages_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
-    assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text()
+    assert page == PAGES[0] or f"({page.relative_to(ROOT)}" in PAGES[0].read_text()
