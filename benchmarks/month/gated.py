@@ -14,6 +14,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 from unittest.mock import patch
 
 from benchmarks.month.watchers import Month
@@ -110,10 +111,10 @@ class Project:
             os.utime(self.folder / name, (moment, moment))
             self.files[name], self.status = text, None
 
-    def uncommitted(self, top: Path, *limit: int, with_ignored: bool = False) -> Uncommitted:
+    def uncommitted(self, top: Path, *limit: int, **options: Any) -> Uncommitted:
         """git's own answer, asked for again only after a change: most of a month's 1,440 ticks find none."""
         if top != self.folder:
-            return uncommitted(top, *limit, with_ignored=with_ignored)
+            return uncommitted(top, *limit, **options)
         self.status = self.status or uncommitted(top, *limit)
         return self.status
 

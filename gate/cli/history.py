@@ -9,7 +9,7 @@ from gate.cli import example, json_option, screen
 from gate.cli.ledger import in_seconds, name_argument, open_ledger, resolve
 from gate.cli.status import code_and_host
 from gate.ledger import retention, ticks
-from gate.ledger.records import Status, Tick
+from gate.ledger.records import Outcome, Status, Tick
 from gate.ui.views import shapes
 from gate.ui.views import stats as report
 from gate.ui.views.why import explain
@@ -69,6 +69,10 @@ def logs(name: str | None, number: int | None, *, failed: bool, as_json: bool) -
     else:
         said = f"The probe printed nothing in tick {found[0]}." if found else f"{name} has no such output yet."
         screen.say(said, err=True)
+    last = None if failed or number else ticks.latest(db, name, probed=True)
+    if found and last and last.id > found[0] and last.outcome is Outcome.PASSED:
+        why = "In a large project, the output of a passing health check is kept once an hour"
+        screen.say(f"That is from tick {found[0]}. {why}, and after `gate wake {name}`.", err=True)
 
 
 @click.command(epilog=example("gate why tests"))

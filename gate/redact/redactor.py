@@ -48,7 +48,7 @@ class Redactor:
 
     def again(self, text: str) -> str:
         """For a text that has been redacted before, in which only a value learnt since can still be found."""
-        return self(text) if self._values and self._known.find(Text(text)) else text
+        return self(text) if self._values and any(self._known.find(Text(text))) else text
 
     def learn(self, values: Iterable[str]) -> None:
         """Adds secret values to look for."""

@@ -143,7 +143,8 @@ def _passed(runs: Runs) -> Observation:
         flakes = earlier if not incident and should_tell_of_flakes(history, runs.started, in_code=True) else None
     output = runs.results[0].output
     reason = f"The probe passed{value_shown(runs.loaded.check, output)}."
-    return Observation(Outcome.PASSED, reason, _after_pass(runs, history, flakes), output=output, flakes=flakes)
+    kept = None if runs.pass_output.is_dropped else output
+    return Observation(Outcome.PASSED, reason, _after_pass(runs, history, flakes), output=kept, flakes=flakes)
 
 
 def _went_away(runs: Runs, remedy: Tried) -> Observation:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from gate.evidence.record import IN_CODE, Evidence, Kind
 from gate.incidents.flakes import DOUBTFUL_RUNS
-from gate.ledger import ticks
 from gate.ledger.records import Revision
 from gate.probe.run import ProbeResult
 from gate.probe.subject import Subject, note_of, subject_of
 from gate.tick import stall
 from gate.tick.admission import TickContext, may_yield
+from gate.tick.pass_output import PassOutput
 
 if TYPE_CHECKING:
     from gate.tick.trees import Trees
@@ -34,6 +34,7 @@ class Runs:
         self.confirm = check.confirm  # How many runs must show a failure.
         self.started = time.time()
         self.results: list[ProbeResult] = []
+        self.pass_output = PassOutput(context, subject)
         self.trees: Trees | None = None
         if check.if_changed or (subject is not Subject.SERVICE and not self.loaded.checkout.is_wide):
             from gate.tick import trees  # A health check loads none of this, and never calls git.
@@ -84,7 +85,7 @@ class Runs:
     def again(self, delay: float) -> None:
         self.cancel.sleep(delay)
         if self.trees:
-            self.trees.before_rerun()
+            self.trees.before_run()
             self.follow_checkout()
         self._probe()
 
@@ -123,7 +124,7 @@ class Runs:
     def _probe(self) -> None:
         loaded = self.loaded
         loaded.progress(f"probing, run {len(self.results) + 1}" if self.results else "probing")
-        result = loaded.probe(stall.token_for_probe(self.context), self._is_stored)
+        result = loaded.probe(stall.token_for_probe(self.context), self.pass_output.redact)
         lost = [name for name in loaded.missing if name not in self.history.passed_without]
         if lost and result.evidence and not self._is_the_incidents(result.evidence):
             from gate.tick.lost_secrets import blamed
@@ -132,10 +133,6 @@ class Runs:
         self.results += [result] * result.runs
         if self.trees:
             self.trees.after_run(passed=self.passed)
-
-    def _is_stored(self, output: str) -> bool:
-        last = ticks.output(self.context.db, self.loaded.name)
-        return bool(last and last[1] == output)
 
     def _is_the_incidents(self, evidence: Evidence) -> bool:
         known = self.context.incident and self.context.incident.evidence

@@ -1,6 +1,7 @@
 """Which code each run of a tick saw, and what is remembered of it afterwards."""
 
 import json
+import time
 from functools import partial
 
 from gate.system.digest import digest_of
@@ -15,8 +16,8 @@ class Trees:
 
     def __init__(self, loaded: LoadedCheck) -> None:
         self.loaded, self.passes, self._tracker = loaded, Passes(loaded), Tracker(loaded)
-        self._first_scan = self._scan = self._tracker.scan()
-        self.probed = self.now = self._tracker.tree(self._scan)
+        self.before_run()
+        self._first_scan = self._scan
         self.steady = True  # Whether the code stayed as it was through the last run.
         self._machine: machine.Fingerprint | None = None
 
@@ -30,8 +31,9 @@ class Trees:
         self._tracker.save()
         return bool(self.now and self.passes.holds(self.now, self.fingerprint))
 
-    def before_rerun(self) -> None:
-        self._scan = self._tracker.scan()
+    def before_run(self) -> None:
+        self._scanned_ns = time.time_ns()
+        self._scan = self._tracker.scan(partial(changes.uncommitted, with_ignored=True))
         self.probed = self.now = self._tracker.tree(self._scan)
 
     def after_run(self, *, passed: bool) -> None:
@@ -66,7 +68,7 @@ class Trees:
         return changes.times(self.loaded.checkout.root, edited)
 
     def _look_again(self, before: Scan, *, passed: bool) -> None:
-        after = self._scan = self._tracker.scan(partial(changes.uncommitted, with_ignored=passed))
+        after = self._scan = self._scan_after(before)
         if after:
             self.steady = self._tracker.note_run(before, after)
             if before.secret != after.secret:
@@ -78,5 +80,14 @@ class Trees:
         if not passed and self.now:
             self.passes.note_failure(self.now)
         elif passed and self.probed and not self.passes.renew(self.probed, self.fingerprint):
-            ignored = after.status.ignored if after else ()
-            self.passes.add(self.probed, self.fingerprint, ignored, is_certain=self.steady)
+            self.passes.add(self.probed, self.fingerprint, before.status.ignored, is_certain=self.steady)
+
+    def _scan_after(self, before: Scan) -> Scan | None:
+        """Most of `git status` is the search for new files. The folders' times show where there can be any."""
+        folders = self.loaded.folders_after_run() if before.status.commits else None
+        if folders and folders.is_whole and folders.top.resolve() == self.loaded.checkout.root:
+            places = [*before.status.named, *folders.arrivals(self._scanned_ns)]
+            after = self._tracker.scan(partial(changes.uncommitted, new_among=places))
+            if after and after.status.commits == before.status.commits:  # `git reset` makes old files new ones.
+                return after
+        return self._tracker.scan()

@@ -1,7 +1,7 @@
 """Which files of a checkout are uncommitted, and how long ago they were edited."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from gate.workspace import sources
 from gate.workspace.checkout import Checkout, settings_of
 
 _FIELDS_BEFORE_PATH = {"?": 1, "1": 8, "u": 10}  # In the status of a new file, a changed one, and one in conflict.
+_MOST_PATHSPECS = 500  # Past this, it is quicker to let git look everywhere.
 
 
 class Uncommitted(NamedTuple):
@@ -18,6 +19,7 @@ class Uncommitted(NamedTuple):
     commits: dict[str, str]  # Of the checkout, under "", and of each repository inside it, under "folder/".
     paths: list[str]  # Those that may differ from the commits.
     ignored: Sequence[str] = ()  # The files and folders that git ignores, if they were asked for.
+    named: Sequence[str] = ()  # What `git status` named, which is only the folder if all of that is new.
 
 
 def edits(checkout: Checkout) -> dict[str, float]:
@@ -40,15 +42,22 @@ def recent(checkout: Checkout, most: int = 20) -> list[str]:
     return list(dict.fromkeys([*sorted(edited, key=edited.__getitem__, reverse=True), *committed]))[:most]
 
 
-def uncommitted(top: Path, most: int = sources.MOST_FILES, *, with_ignored: bool = False) -> Uncommitted:
-    """Without git, every source file is uncommitted, and the list ends once it is longer than `most`."""
+def uncommitted(
+    top: Path, most: int = sources.MOST_FILES, *, with_ignored: bool = False, new_among: Collection[str] | None = None
+) -> Uncommitted:
+    """Without git, every source file is uncommitted, and the list ends once it is longer than `most`.
+
+    `new_among` are paths outside which the caller knows of no new file. That spares git most of its work.
+    """
     if not os.path.exists(top / ".git/HEAD") and not sources.is_repository(top):
         return Uncommitted(None, {}, list(islice(sources.walk(top), most + 1)))
-    branch, commits, found, ignored = _status(top, with_ignored=with_ignored)
-    found = sources.only_sources(top, found)
+    status = _status(top, with_new=new_among is None, with_ignored=with_ignored)
+    commits, named = status.commits, sources.only_sources(top, status.paths)
+    found = [path for path in named if not path.endswith("/")]
     # git only names a new folder. It says nothing of one that has taken the place of a file.
-    if any(os.path.isdir(top / path) for path in found):
-        found = [path for path in found if not path.endswith("/")] + sources.ls_files(top, "--others")
+    if places := {*(path for path in named if os.path.isdir(top / path)), *(new_among or ())}:
+        pathspecs = [f":(literal){path}" for path in places] if len(places) <= _MOST_PATHSPECS else []
+        found += sources.ls_files(top, "--others", *pathspecs)
     if (top / ".gitmodules").exists():
         found += [path for path in sources.ls_files(top, "--stage") if path.endswith("/")]
     paths = []
@@ -59,18 +68,19 @@ def uncommitted(top: Path, most: int = sources.MOST_FILES, *, with_ignored: bool
             paths += [path + each for each in inner.paths]
         else:
             paths.append(path)
-    return Uncommitted(branch, commits, paths, ignored)
+    return status._replace(commits=commits, paths=paths, named=status.paths)
 
 
-def _status(top: Path, *, with_ignored: bool) -> Uncommitted:
+def _status(top: Path, *, with_new: bool, with_ignored: bool) -> Uncommitted:
     """What `git status` says of this one repository. None of the owner's filters is run."""
     filters = (key for key in settings_of(top) if key.startswith("filter."))
     config = {key: "false" if key.endswith(".required") else "" for key in filters}
+    options = ("--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=all")
     # To list every new file, git would walk all of a node_modules that nobody has ignored.
-    options = ("--branch", "--no-ahead-behind", "--no-renames", "--untracked-files=normal", "--ignore-submodules=all")
+    new = "--untracked-files=normal" if with_new else "--untracked-files=no"
     listing = "--ignored=matching" if with_ignored else "--ignored=no"
     headers, paths, ignored = {}, [], []
-    for entry in names(git(top, "status", "--porcelain=v2", "-z", *options, listing, config=config)):
+    for entry in names(git(top, "status", "--porcelain=v2", "-z", *options, new, listing, config=config)):
         if entry.startswith("#"):
             _, key, value = entry.split(" ", 2)
             headers[key] = value

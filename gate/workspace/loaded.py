@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gate.checks import store
 from gate.checks.values import Raw
@@ -17,6 +18,9 @@ from gate.system.locks import lock_of
 from gate.system.progress import Progress
 from gate.system.waiting import CancelToken
 from gate.workspace.checkout import Checkout
+
+if TYPE_CHECKING:
+    from gate.workspace.folder_index import FolderIndex
 
 
 class LoadedCheck:
@@ -39,6 +43,7 @@ class LoadedCheck:
         self.yields = False  # Whether its probes and its agent leave the processor to the owner: nobody waits for them.
         self.env = {**environment.refreshed(saved.env), **self.secrets, INSIDE: str(home.state)}
         self.progress = Progress()
+        self._folders_after_run: FolderIndex | None = None
 
     @property
     def lock(self) -> Path:
@@ -63,12 +68,12 @@ class LoadedCheck:
             check, cwd=self.checkout.folder, uncommitted="repair", read=read, write=write, pass_file=pass_file
         )
 
-    def probe(self, cancel: CancelToken, is_stored: Callable[[str], bool] = lambda _: False) -> ProbeResult:
+    def probe(self, cancel: CancelToken, redact_pass: Callable[[str], str] | None = None) -> ProbeResult:
         """One run: in the checkout itself, or with --ref in a copy, as the code is other people's.
 
-        `is_stored` says whether the ledger has this very output already. A pass that only repeats it can leak nothing
-        new, so the whole repository is not searched for secrets again.
+        In the checkout, `redact_pass` takes the place of `redact_run` for the output of a pass.
         """
+        self._folders_after_run = None
         if self.check.ref:
             from gate.workspace.trials import probe_confined
 
@@ -77,27 +82,42 @@ class LoadedCheck:
             self.check,
             cwd=self.checkout.folder,
             env=self.env,
-            redact=self._redact_afresh,
-            redact_pass=lambda text: self._redact_nearby(text) if is_stored(text) else self._redact_afresh(text),
+            redact=self.redact_run,
+            redact_pass=redact_pass,
             cancel=cancel,
             alone=self.probe_lock,
             yields=self.yields,
         )
 
-    def _redact_afresh(self, text: str) -> str:
-        """A secret may have been saved while the probe ran. A pass with no output never comes here."""
-        vars(self).pop("redact", None)  # So that it reads the secret files again.
+    def folders_after_run(self) -> "FolderIndex":
+        """For use once the probe has ended. However many ask, the project is searched only once for each run."""
+        self._folders_after_run = self._folders_after_run or self._search_folders()
+        return self._folders_after_run
+
+    def redact_run(self, text: str) -> str:
+        """For what the probe has just printed. A secret may have been saved while it ran."""
+        self._learn_secrets(self.folders_after_run())
+        self.redact = self._redactor  # It now knows all that it would search for.
         return self.redact(text)
 
-    def _redact_nearby(self, text: str) -> str:
-        self.secrets_in_files(nearby=True)
+    def redact_again(self, text: str) -> str:
+        """For a text that is stored already, and so can leak nothing new. Only the nearest secret files are read."""
+        self._learn_secrets(None)
         return self._redactor.again(text)
 
-    def secrets_in_files(self, *, nearby: bool = False) -> list[tuple[Path, str, str]]:
+    def secrets_in_files(self) -> list[tuple[Path, str, str]]:
         """The file, name and value of each secret, as they are now. The redactor knows them from here on."""
+        return self._learn_secrets(self._search_folders())
+
+    def _search_folders(self) -> "FolderIndex":
+        from gate.workspace import folder_index
+
+        return folder_index.of_project(self.checkout.folder, self.home)
+
+    def _learn_secrets(self, project: "FolderIndex | None") -> list[tuple[Path, str, str]]:
         from gate.workspace.secret_values import sources_of_secrets
 
-        found = list(sources_of_secrets(self.checkout.folder, nearby=nearby))
+        found = list(sources_of_secrets(self.checkout.folder, project))
         self._redactor.learn(value for _, _, value in found)
         return found
 

@@ -17,7 +17,7 @@ from gate.workspace.file_types import CACHES
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.revision import Tree
 
-Fingerprint = Mapping[str, str]  # A mark or a digest of each part, by the words that name it to a person.
+Fingerprint = Mapping[str, str]  # A stamp or a digest of each part, by the words that name it to a person.
 INSTALLED = "what is installed in "
 RACY = 2  # Seconds in which a file or a folder can be written twice and keep its times.
 
@@ -33,14 +33,14 @@ def fingerprint(loaded: LoadedCheck, tree: Tree | None) -> Fingerprint:
     """Nothing in it comes from a secret's value."""
     programs = _programs(loaded)
     top = f"{loaded.checkout.root}/"
-    parts = {f"the program {name}": mark for name, (_, mark) in programs.items()}
+    parts = {f"the program {name}": stamp for name, (_, stamp) in programs.items()}
     for folder in _dependency_folders(loaded, programs):
         parts[INSTALLED + folder.removeprefix(top)] = _digest_of_packages(folder)
     for folder in _project_folders(loaded):
         for file in (f"{folder}/{name}" for name in _names_in(folder) if name.startswith(".env")):
-            parts[file.removeprefix(top)] = mark_of(stat_of(file))
+            parts[file.removeprefix(top)] = stamp_of(stat_of(file))
     parts |= tree.secret if tree else {}
-    parts["the time zone"] = mark_of(stat_of("/etc/localtime"))
+    parts["the time zone"] = stamp_of(stat_of("/etc/localtime"))
     return parts | _variables(tuple((loaded.env | dict.fromkeys(loaded.secrets, "")).items()))
 
 
@@ -68,7 +68,7 @@ def is_cache(name: str) -> bool:
     return name in CACHES or name.startswith((".vite", ".tmp", ".idea", ".vscode")) or name.endswith((".log", ".swp"))
 
 
-def mark_of(about: os.stat_result | None) -> str:
+def stamp_of(about: os.stat_result | None) -> str:
     """A text that differs after any write to the file."""
     return f"{about.st_ino}:{about.st_size}:{about.st_mtime_ns}:{about.st_ctime_ns}" if about else ""
 
@@ -93,7 +93,7 @@ def _programs_named_in(command: str) -> list[str]:
 
 
 def _find_programs(loaded: LoadedCheck, names: tuple[str, ...]) -> dict[str, tuple[str, str]]:
-    """The path and the mark of each program that is there, by its name."""
+    """The path and the stamp of each program that is there, by its name."""
     here = str(loaded.checkout.folder)
     places = [(name, os.path.normpath(os.path.join(here, name))) for name in names if "/" in name]
     for folder in loaded.env.get("PATH", os.defpath).split(os.pathsep):
@@ -101,7 +101,7 @@ def _find_programs(loaded: LoadedCheck, names: tuple[str, ...]) -> dict[str, tup
     found = {}
     for name, path in places:
         if name not in found and (about := stat_of(path)) and stat.S_ISREG(about.st_mode) and about.st_mode & 0o111:
-            found[name] = (path, mark_of(about))
+            found[name] = (path, stamp_of(about))
     return found
 
 

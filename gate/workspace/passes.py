@@ -9,6 +9,7 @@ import re
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,8 +79,9 @@ class Passes:
         """A pass that is not certain is kept only for want of a better one to compare a failure with."""
         if not is_certain and any(each.is_certain for each in self.newest_first()):
             return
-        lasting = [path for path in ignored if not any(map(is_cache, path.split("/")))]
-        self._store(Pass(tree, time.time(), machine, listening(), lasting[:MOST_IGNORED], is_certain))
+        no_caches = (path for path in ignored if not any(map(is_cache, path.split("/"))))
+        lasting = list(islice((path for path in no_caches if os.path.lexists(self._top / path)), MOST_IGNORED))
+        self._store(Pass(tree, time.time(), machine, listening(), lasting, is_certain))
         if not self.loaded.checkout.is_wide:
             self._keep_edits(tree)
         _prune(self._folder, "pass-*", MOST_PASSES)

@@ -4,8 +4,6 @@ import codecs
 import os
 import re
 import stat
-import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -14,13 +12,11 @@ from pathlib import Path
 from gate.redact import value_shapes
 from gate.redact.variables import credentials_in, is_secret, names_an_identifier
 from gate.system.git import top_of
-from gate.workspace import envfiles
-from gate.workspace.file_types import MARKERS, NEVER_SOURCE
-from gate.workspace.secret_paths import Holds, holds, is_for_production, is_sample, may_hold_any
+from gate.workspace import envfiles, folder_index
+from gate.workspace.folder_index import MOST_FOLDERS_ELSEWHERE, FolderIndex
+from gate.workspace.secret_paths import Holds, holds, is_for_production, is_sample
 
 LARGEST_FILE = 1 << 20
-MOST_FOLDERS = 50_000  # In a repository. The nearest to its top come first.
-MOST_FOLDERS_ELSEWHERE = 2000
 
 _LARGEST_SETTINGS = 64 << 10  # A larger file is a dump, such as Terraform's state, and most of it is ids.
 _SETTING = r"""([\w-]++)["']?[ \t]*+[=: ][ \t]*+(?:"([^"\n]++)"|'([^'\n]++)'|([^\s"'{\[|>=]\S*+)(?=[ \t]*+(?:#|$)))"""
@@ -35,15 +31,15 @@ def known_secrets(folder: Path) -> dict[str, str]:
 def secrets_in(folder: Path) -> dict[str, str]:
     """The secret values of the project around a folder, by name. A name's second value and any more get a number."""
     secrets: dict[str, str] = {}
-    for _, name, value in sources_of_secrets(folder):
+    for _, name, value in sources_of_secrets(folder, folder_index.of_project(folder.absolute())):
         if secrets.setdefault(name, value) != value:
             secrets[f"{name}#{len(secrets)}"] = value
     return secrets
 
 
-def sources_of_secrets(folder: Path, *, nearby: bool = False) -> Iterator[tuple[Path, str, str]]:
-    """Each secret's file, name and value. With `nearby`, only those in this folder and the folders above it."""
-    for top, path in dict.fromkeys(_secret_files(folder.absolute(), nearby=nearby)):
+def sources_of_secrets(folder: Path, project: FolderIndex | None) -> Iterator[tuple[Path, str, str]]:
+    """Each secret's file, name and value. With no `project`, only those in this folder and the folders above it."""
+    for top, path in dict.fromkeys(_secret_files(folder.absolute(), project)):
         file = Path(top, path)
         with suppress(OSError):
             about = file.stat()
@@ -53,7 +49,7 @@ def sources_of_secrets(folder: Path, *, nearby: bool = False) -> Iterator[tuple[
 
 def secret_files_in(folder: Path) -> list[Path]:
     """The `.env` files and keys in and below a folder."""
-    paths = (path for _, path in _walk(folder, MOST_FOLDERS_ELSEWHERE))
+    paths = folder_index.search(folder, MOST_FOLDERS_ELSEWHERE).secret_files()
     return [folder / each for each in paths if holds(each) is not Holds.SETTINGS and not is_sample(Path(each).name)]
 
 
@@ -108,43 +104,8 @@ def _read(top: str, path: str, version: tuple[int, int]) -> list[tuple[str, str]
         return values_of(path, file.read(LARGEST_FILE))
 
 
-def _secret_files(folder: Path, *, nearby: bool) -> Iterator[tuple[str, str]]:
-    """Each as a folder and a path from there: the folder's own, those above it, then the rest of the repository's."""
-    repository = top_of(folder)
-    top = repository or folder
-    for each in (folder, *folder.parents[: len(folder.parts) - len(top.parts)]):
-        yield from _walk(each, 1)
-    if nearby:
-        return
-    # A home is no project, even if it is a repository of dotfiles.
-    home = os.path.join(os.path.expanduser("~"), "")
-    if project := next((each for each in (top, folder) if not home.startswith(os.path.join(each, ""))), None):
-        yield from _walk(project, MOST_FOLDERS if repository else MOST_FOLDERS_ELSEWHERE)
-
-
-def _walk(top: Path, most: int) -> Iterator[tuple[str, str]]:
-    waiting = deque([""])
-    now, root = time.time_ns(), str(top)
-    while waiting and most:
-        prefix = waiting.popleft()
-        most -= 1
-        with suppress(OSError):
-            changed = os.stat(f"{root}/{prefix}").st_ctime_ns
-            # A folder that has only just changed may change again within the same tick of the file system's clock.
-            list_folder = _listing if now - changed > 2 * 10**9 else _listing.__wrapped__
-            folders, files = list_folder(root, prefix, changed)
-            waiting += folders
-            for path in files:
-                yield root, path
-
-
-@lru_cache(maxsize=MOST_FOLDERS)
-def _listing(top: str, prefix: str, version: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The folders in one folder, and its secret files. Remembered, so that the daemon lists only what has changed."""
-    entries = list(os.scandir(f"{top}/{prefix}"))
-    names = [entry.name for entry in entries]
-    if prefix and not MARKERS.isdisjoint(names):
-        return (), ()
-    folders = (each.name for each in entries if each.is_dir(follow_symlinks=False) and each.name not in NEVER_SOURCE)
-    files = sorted(prefix + name for name in names) if may_hold_any(prefix + "/".join(names)) else []
-    return tuple(f"{prefix}{name}/" for name in folders), tuple(filter(holds, files))
+def _secret_files(folder: Path, project: FolderIndex | None) -> list[tuple[str, str]]:
+    """Each as a folder and a path from there: the folder's own, those above it, then the rest of the project's."""
+    top = top_of(folder) or folder
+    nearby = (folder_index.search(each, 1) for each in (folder, *folder.parents[: len(folder.parts) - len(top.parts)]))
+    return [(str(index.top), path) for index in (*nearby, project) if index for path in index.secret_files()]

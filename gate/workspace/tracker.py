@@ -19,7 +19,7 @@ from gate.system.home import private_folder, write_private
 from gate.workspace import changes, files
 from gate.workspace.file_types import is_code
 from gate.workspace.loaded import LoadedCheck
-from gate.workspace.machine import RACY, mark_of
+from gate.workspace.machine import RACY, stamp_of
 from gate.workspace.revision import GONE, Listing, Tree, differing, entry_of, tree_of
 from gate.workspace.secret_paths import may_be_secret
 
@@ -73,9 +73,9 @@ class Tracker:
         marks, entries, secret, settled_entries = {}, {}, {}, {}
         for path, about in stats.items():
             if may_be_secret(path):
-                secret[path] = mark_of(about)
+                secret[path] = stamp_of(about)
                 continue
-            marks[path] = mark = mark_of(about)
+            marks[path] = mark = stamp_of(about)
             entries[path] = self._known.entries.get(mark) or self._read_entry(path, about, status.commits.get(""))
             if about and about.st_ctime < time.time() - RACY:
                 settled_entries[mark] = entries[path]
@@ -135,7 +135,7 @@ class Tracker:
             if about.st_size <= READ_BYTES:
                 blob = files.read(self.top, path)
                 return entry_of(blob, commit) if blob else GONE
-        return entry_of(files.Blob(files.mode_of(about.st_mode), mark_of(about).encode()), commit)
+        return entry_of(files.Blob(files.mode_of(about.st_mode), stamp_of(about).encode()), commit)
 
 
 def current(loaded: LoadedCheck, lister: Lister | None = None) -> Tree | None:
