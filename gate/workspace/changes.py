@@ -55,7 +55,7 @@ def uncommitted(
     commits, named = status.commits, sources.only_sources(top, status.paths)
     found = [path for path in named if not path.endswith("/")]
     # git only names a new folder. It says nothing of one that has taken the place of a file.
-    if places := {*(path for path in named if os.path.isdir(top / path)), *(new_among or ())}:
+    if places := _outermost([*(path for path in named if os.path.isdir(top / path)), *(new_among or ())]):
         pathspecs = [f":(literal){path}" for path in places] if len(places) <= _MOST_PATHSPECS else []
         found += sources.ls_files(top, "--others", *pathspecs)
     if (top / ".gitmodules").exists():
@@ -91,6 +91,15 @@ def _status(top: Path, *, with_new: bool, with_ignored: bool) -> Uncommitted:
     branch, commit = headers["branch.head"], headers["branch.oid"]
     commits = {} if commit == "(initial)" else {"": commit}
     return Uncommitted(None if branch == "(detached)" else branch, commits, paths, ignored)
+
+
+def _outermost(paths: Iterable[str]) -> list[str]:
+    """Leaves out those that lie in another. git passes over an inner repository if it is asked about a path in it."""
+    found: list[str] = []
+    for folder in sorted(os.path.join(path, "") for path in paths):
+        if not (found and folder.startswith(found[-1])):
+            found.append(folder)
+    return [folder.removesuffix("/") for folder in found]
 
 
 def _nearest_stat(top: Path, path: str) -> os.stat_result:

@@ -271,13 +271,18 @@ def test_a_broken_commit_under_broken_edits_is_told(gate):
     assert "fails too" in gate.told.text
 
 
-def test_a_patch_waits_on_its_branch(gate):
+def on_main_with_a_patch_for_feature(gate):
     tick = healthy(gate, agent=FIX)
     gate.git("switch", "-c", "feature")
     commit(gate, calc_py=BROKEN)
     tick()
     gate.git("switch", "main")
     tick(code=0)
+    return tick
+
+
+def test_a_patch_waits_on_its_branch(gate):
+    tick = on_main_with_a_patch_for_feature(gate)
     assert "feature" in gate("apply", code=2).stderr
     gate.git("switch", "feature")
     assert tick()["asleep"] == "patch-waiting"
@@ -293,12 +298,7 @@ def test_a_patch_waits_on_its_branch(gate):
 
 @pytest.mark.parametrize("how", ["deleted", "kept", "squashed"])
 def test_a_branch_that_is_merged_brings_its_patch_along(gate, how):
-    tick = healthy(gate, agent=FIX)
-    gate.git("switch", "-c", "feature")
-    commit(gate, calc_py=BROKEN)
-    tick()
-    gate.git("switch", "main")
-    tick(code=0)
+    tick = on_main_with_a_patch_for_feature(gate)
     if how == "squashed":
         gate.write("test_calc.py", RED_TEST)  # Main has an incident of its own when the merge arrives.
         tick(code=1)

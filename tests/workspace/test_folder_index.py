@@ -8,6 +8,7 @@ import pytest
 from gate.checks.options import Check
 from gate.tick.trees import Trees
 from gate.workspace import folder_index, tracker
+from tests.support.cli import wait_for
 from tests.support.repair import loaded_check, write
 from tests.support.scenes import made_up_secret
 
@@ -36,6 +37,14 @@ def test_a_stored_index_lists_only_what_changed_and_finds_what_a_first_search_wo
     assert len(folder_index.of_project(top, rig.home).secret_files()) == 2
 
 
+def a_new_ctime(file):
+    """Later than that of anything written so far."""
+    file.touch()
+    before = file.stat().st_ctime_ns
+    wait_for(lambda: file.touch() or file.stat().st_ctime_ns > before)
+    return file.stat().st_ctime_ns
+
+
 def test_the_look_after_a_run_sees_what_a_whole_look_does(rig):
     steps = [
         "touch a/b/new.py a/b/new.log 'c/[x]*.py'",
@@ -50,10 +59,12 @@ def test_the_look_after_a_run_sees_what_a_whole_look_does(rig):
         "git init -q inner; touch inner/new.py",
         "mkdir env; touch env/pyvenv.cfg env/lib.py",
         "rm -rf f",
+        "mv a/b c/moved",
     ]
     loaded = loaded_check(Check(probe=("true",), name="c", cwd=rig.project(FILES).folder), rig.home, rig.env)
     for step in steps + random.Random(0).sample(steps, len(steps)):
         trees = Trees(loaded := loaded_check(loaded.check, rig.home, rig.env))
+        trees._scanned_ns = a_new_ctime(rig.base / "clock") + folder_index.RACY_NS  # No earlier step counts as recent.
         rig.sh(step, check=False)
         trees.after_run(passed=False)
         assert trees.now == tracker.current(loaded), step
