@@ -17,7 +17,8 @@ from gate.workspace.copy import NoCopy
 from gate.workspace.edits import by_products, edited_dependencies, edits
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.patch import Patch
-from gate.workspace.snapshot import Writes, taken
+from gate.workspace.scanner import Writes
+from gate.workspace.snapshot import taken
 from gate.workspace.workspace import Workspace
 
 _OUTAGE = "The failure is in a service, which a change to the code cannot be shown to fix."

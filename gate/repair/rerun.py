@@ -19,7 +19,7 @@ from gate.agents.environment import ordinary
 from gate.system.home import INSIDE, WORKSPACE
 from gate.system.log import describe, log_failure
 from gate.system.waiting import Interrupted
-from gate.workspace.snapshot import Writes, marks, writes
+from gate.workspace.scanner import Writes
 from gate.workspace.workspace import Workspace
 
 MOST_BYTES, PATIENCE = 16_000, 10  # The size of the agent's line of arguments, and the seconds to wait for it.
@@ -85,7 +85,7 @@ def _rerun(
     def hung_up() -> str | None:
         return "Nobody waits for the probe." if select.select(waiting, [], [], 0)[0] else None
 
-    before = marks(space.scanner)
+    space.scanner.update()
     try:
         watched = replace(space, cancel=space.cancel._replace(reason_to_stop=hung_up))
         evidence = watched.probe(arguments=arguments).evidence
@@ -93,6 +93,6 @@ def _rerun(
         log_failure(space.loaded.home, f"gate probe for {space.loaded.name}", error)
         return {"error": space.loaded.redact(describe(error))}
     if not hung_up():  # Otherwise the agent has gone back to work, and some of these writes may be its own.
-        runs.append(writes(before, marks(space.scanner)))
+        runs.append(space.scanner.update())
     offline = not space.loaded.check.network
     return {"passed": not evidence, **{name: getattr(evidence, name, None) for name in _FIELDS}, "offline": offline}

@@ -10,9 +10,10 @@ from gate.redact import PLACEHOLDER
 from gate.workspace import sources
 from gate.workspace.file_types import CACHES, DEPENDENCIES, is_code
 from gate.workspace.files import LINK, Blob, Change
+from gate.workspace.scanner import Writes
 from gate.workspace.secret_paths import is_env_file, is_sample
 from gate.workspace.secrets import STAND_IN
-from gate.workspace.snapshot import FILE_BYTES, Snapshot, Writes
+from gate.workspace.snapshot import FILE_BYTES, Snapshot
 from gate.workspace.sweep import PREFIX
 from gate.workspace.workspace import Workspace
 

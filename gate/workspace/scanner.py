@@ -1,66 +1,115 @@
-"""Walks one folder tree again and again, as a repair must, to see what has been written.
+"""Looks at one folder tree again and again, as a repair must, to see what has been written.
 
 Listing a folder costs several times as much as asking for the state of its files. So a folder is listed again only if
-it has changed itself, which it does whenever it gains or loses an entry.
+something in it has changed. It changes itself whenever it gains or loses an entry.
 """
 
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from operator import attrgetter
 from pathlib import Path
 
-Mark = tuple[int, ...]  # A file's mode, size and more, which differs after any write. Empty for no file.
+Mark = tuple[int, ...]  # A file's mode, size, mtime, ctime and inode. Empty for no file.
+Writes = dict[str, tuple[Mark, Mark]]  # Of each file that was made, changed or removed, before and after.
+# Given a folder as a prefix, such as "" or "src/", and the names in it, returns the names that are wanted.
+Filter = Callable[[str, Collection[str]], Iterable[str]]
 
+# No program can set a ctime, so none can hide a write from a mark.
+_mark_of: Callable[[os.stat_result], Mark] = attrgetter("st_mode", "st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 _SECOND = 10**9
 
 
-def mark_of(about: os.stat_result) -> Mark:
-    """No program can set a ctime, so none can hide a write from this."""
-    return about.st_mode, about.st_size, about.st_mtime_ns, about.st_ctime_ns, about.st_ino
-
-
 class Scanner:
-    def __init__(self, top: Path) -> None:
-        self.top = top
-        self._listed: dict[str, tuple[Mark, list[str]]] = {}  # The names in each folder, and its mark at the time.
+    """It follows no link, and leaves out what it cannot read. It knows nothing until the first `update`."""
 
-    def walk(self) -> Iterator[tuple[str, dict[str, os.stat_result]]]:
-        """Each folder as a prefix, such as "" or "src/", with its entries by name. It follows no link.
+    def __init__(self, top: Path, wanted: Filter = lambda prefix, names: names) -> None:
+        self.top, self._wanted = top, wanted
+        self.files: dict[str, Mark] = {}  # All that is not a folder, by its path from the top.
+        self.folders: dict[str, Mark] = {}  # The top itself is "".
+        self._last_look = 0
 
-        As with `os.walk`, deleting a folder's entry keeps the walk out of it. What cannot be read is left out.
-        """
-        started = time.time_ns()
+    def update(self) -> Writes:
+        """Looks again, and returns what has been written since the last look."""
+        old, started = dict(self.files), time.time_ns()
+        self.folders.setdefault("", ())
+        folders, files = self._changed(self.folders), self._changed(self.files)
+        self.folders |= folders
+        self.forget([*files, *(path for path, now in folders.items() if not _is_folder(now))])
+        self._list({*folders, *map(os.path.dirname, files), *self._too_new()} & self.folders.keys())
+        self._last_look = started
+        return writes(old, self.files) if old != self.files else {}
+
+    def note(self, paths: Collection[str]) -> None:
+        """Spares the next `update` a listing of new folders. The paths must be all that was made since the last."""
+        self._last_look = time.time_ns()
+        self._record(paths)
+
+    def forget(self, paths: Iterable[str]) -> None:
+        """Also forgets all below them, which may seem to be there still if a link has taken a folder's place."""
+        gone = set(paths)
+        if not gone.isdisjoint(self.folders):
+            for path in sorted([*self.folders, *self.files]):  # A folder sorts before what it holds.
+                if path.rpartition("/")[0] in gone:
+                    gone.add(path)
+        for path in gone:
+            self.files.pop(path, None)
+            self.folders.pop(path, None)
+
+    def _changed(self, known: Mapping[str, Mark]) -> dict[str, Mark]:
+        marks = self._read_marks(known)
+        return {path: now for (path, before), now in zip(known.items(), marks, strict=True) if now != before}
+
+    def _read_marks(self, paths: Collection[str]) -> list[Mark]:
+        """Most of a large repair's time goes here. From an open folder, the kernel has less of each path to look up."""
         try:
             top = os.open(self.top, os.O_RDONLY | os.O_DIRECTORY)
         except OSError:
-            return
+            return [()] * len(paths)
+        marks: list[Mark] = []
         try:
-            waiting = [("", os.fstat(top))]
-            while waiting:
-                prefix, folder = waiting.pop()
-                entries = {}
-                for name in self._names(prefix, folder, started):
-                    try:
-                        entries[name] = os.lstat(prefix + name, dir_fd=top)
-                    except OSError:
-                        continue
-                yield prefix, entries
-                waiting += [(f"{prefix}{name}/", each) for name, each in entries.items() if stat.S_ISDIR(each.st_mode)]
+            for path in paths:
+                try:
+                    marks.append(_mark_of(os.lstat(path or ".", dir_fd=top)))
+                except OSError:
+                    marks.append(())
         finally:
             os.close(top)
+        return marks
 
-    def _names(self, prefix: str, folder: os.stat_result, started: int) -> list[str]:
-        mark = mark_of(folder)
-        listed_mark, names = self._listed.get(prefix, ((), []))
-        if listed_mark == mark:
-            return names
+    def _record(self, paths: Collection[str]) -> None:
+        for path, mark in zip(paths, self._read_marks(paths), strict=True):
+            if mark:
+                (self.folders if stat.S_ISDIR(mark[0]) else self.files)[path] = mark
+
+    def _too_new(self) -> Iterator[str]:
+        """A folder that had only just changed can change again within the same step of the file system's clock."""
+        for path, (_, _, _, changed, _) in self.folders.items():
+            step = _SECOND // 20 if changed % _SECOND else 2 * _SECOND
+            if changed + step >= self._last_look:
+                yield path
+
+    def _list(self, folders: Collection[str]) -> None:
+        """Reads these folders, and then any new ones below them, a level at a time."""
+        while folders:
+            new = [path for folder in folders for path in self._paths_in(folder) if path not in self.folders]
+            self._record(new)
+            folders = [path for path in new if path in self.folders]
+
+    def _paths_in(self, folder: str) -> list[str]:
+        prefix = f"{folder}/" if folder else ""
         try:
             names = os.listdir(f"{self.top}/{prefix}")
         except OSError:
             return []
-        # A folder that changed a moment ago can change again within the same step of the file system's clock.
-        step = _SECOND // 20 if folder.st_ctime_ns % _SECOND else 2 * _SECOND
-        if folder.st_ctime_ns + step < started:
-            self._listed[prefix] = (mark, names)
-        return names
+        return [prefix + name for name in self._wanted(prefix, names)]
+
+
+def writes(old: Mapping[str, Mark], new: Mapping[str, Mark]) -> Writes:
+    paths = [*(path for path, mark in new.items() if old.get(path) != mark), *(old.keys() - new.keys())]
+    return {path: (old.get(path, ()), new.get(path, ())) for path in paths}
+
+
+def _is_folder(mark: Mark) -> bool:
+    return bool(mark) and stat.S_ISDIR(mark[0])

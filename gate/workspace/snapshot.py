@@ -1,6 +1,7 @@
 """Remembers a workspace as it was, so that what the agent edited can be told from all else."""
 
 import os
+import stat
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,32 +9,21 @@ from typing import IO
 
 from gate.workspace import files, sources
 from gate.workspace.files import LINK, Blob, mode_of
-from gate.workspace.scanner import Mark, Scanner, mark_of
+from gate.workspace.scanner import Scanner, Writes, writes
 
 FILE_BYTES = 8 << 20  # The largest file that a patch can change.
 _NO_ACCESS_TIME = getattr(os, "O_NOATIME", 0)  # On Linux. To record a read costs more than the read.
-
-Writes = dict[str, tuple[Mark, Mark]]  # Of each file that one run changed, before and after.
-
-
-def marks(scanner: Scanner) -> dict[str, Mark]:
-    return {path: mark_of(about) for path, about in sources.scan(scanner)}
-
-
-def writes(old: dict[str, Mark], new: dict[str, Mark]) -> Writes:
-    """The files that were made, changed or removed between two sets of marks."""
-    paths = [*(path for path, mark in new.items() if old.get(path) != mark), *(old.keys() - new.keys())]
-    return {path: (old.get(path, ()), new.get(path, ())) for path in paths}
 
 
 class Snapshot:
     def __init__(self, scanner: Scanner, paths: Collection[str], store: IO[bytes]) -> None:
         self.top, self.store, self._scanner = scanner.top, store, scanner
-        self.marks = marks(scanner)
+        scanner.update()
+        self.marks = dict(scanner.files)
         self.kept: dict[str, tuple[int, int, int]] = {}  # The mode of each source file, and its place in the store.
         offset = 0
         for path, (st_mode, size, *_) in self.marks.items():
-            if path in paths and size <= FILE_BYTES:
+            if path in paths and size <= FILE_BYTES and not stat.S_ISFIFO(st_mode):
                 with suppress(OSError):
                     file, mode = f"{self.top}/{path}", mode_of(st_mode)
                     data = os.readlink(os.fsencode(file)) if mode == LINK else read_quickly(file, size)
@@ -58,7 +48,9 @@ class Snapshot:
         expected = dict(self.marks)
         for run in despite:
             expected |= {path: new for path, (old, new) in run.items() if expected.get(path, ()) == old}
-        return writes({path: mark for path, mark in expected.items() if mark}, marks(self._scanner))
+        self._scanner.update()
+        written = writes({path: mark for path, mark in expected.items() if mark}, self._scanner.files)
+        return sources.own_writes(self._scanner, written)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -10,9 +11,10 @@ from pathlib import Path
 from gate.system.git import SUBMODULE, GitFailed, git, git_folder, names
 from gate.system.home import find_home
 from gate.workspace.file_types import MARKERS, NEVER_SOURCE, is_generated
-from gate.workspace.scanner import Scanner
+from gate.workspace.scanner import Filter, Scanner, Writes
 
 MOST_FILES, MOST_BYTES = 300_000, 10 << 30  # In a checkout that gate will copy.
+_MARKER_NAMES = tuple(MARKERS)
 
 
 def is_repository(folder: Path) -> bool:
@@ -21,20 +23,38 @@ def is_repository(folder: Path) -> bool:
 
 def walk(top: Path) -> Iterator[str]:
     """Every file and link outside dependencies and caches, whether git ignores it or not."""
-    return (path for path, _ in scan(Scanner(top)))
+    wanted, waiting = own_names(top), [""]
+    while waiting:
+        prefix = waiting.pop()
+        with suppress(OSError):
+            entries = {each.name: each for each in os.scandir(f"{top}/{prefix}")}
+            for name in wanted(prefix, entries):
+                if entries[name].is_dir(follow_symlinks=False):
+                    waiting.append(f"{prefix}{name}/")
+                elif entries[name].is_file(follow_symlinks=False) or entries[name].is_symlink():
+                    yield prefix + name
 
 
-def scan(scanner: Scanner) -> Iterator[tuple[str, os.stat_result]]:
-    """The files of `walk`, each with its state."""
-    homes = {f"{each.relative_to(scanner.top)}/" for each in homes_in(scanner.top)}
-    for prefix, entries in scanner.walk():
-        if prefix in homes or (prefix and not MARKERS.isdisjoint(entries)):
-            entries.clear()
-        for name, about in list(entries.items()):
-            if is_generated(name):
-                del entries[name]
-            elif stat.S_ISREG(about.st_mode) or stat.S_ISLNK(about.st_mode):
-                yield prefix + name, about
+def own_names(top: Path) -> Filter:
+    """Keeps a walk out of dependencies, caches and homes."""
+    homes = {f"{each.relative_to(top)}/" for each in homes_in(top)}
+
+    def wanted(prefix: str, names: Collection[str]) -> list[str]:
+        is_foreign = prefix in homes or (prefix and not MARKERS.isdisjoint(names))
+        return [] if is_foreign else [name for name in names if not is_generated(name)]
+
+    return wanted
+
+
+def own_writes(scanner: Scanner, written: Writes) -> Writes:
+    """Leaves out what was written among dependencies and in caches, and all but files and links."""
+    markers = [path for path in (*scanner.files, *scanner.folders) if path.endswith(_MARKER_NAMES)] if written else []
+    own = {path: written[path] for path in only_sources(scanner.top, [*written, *markers]) if path in written}
+    return {path: marks for path, marks in own.items() if any(each and _is_file_or_link(each[0]) for each in marks)}
+
+
+def _is_file_or_link(mode: int) -> bool:
+    return stat.S_ISREG(mode) or stat.S_ISLNK(mode)
 
 
 def listed(top: Path) -> list[str]:

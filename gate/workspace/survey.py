@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from gate.workspace import history
 from gate.workspace.file_types import DEPENDENCIES, MARKERS, REPOSITORIES, TOOL_CACHE
@@ -17,53 +16,62 @@ _LOOSE_FILE = re.compile(r"(?:bin/(?:post)?activate)?[^/]*")
 _DEPENDENCIES_IF_IGNORED = frozenset({"vendor", "Pods", ".tox", ".nox", ".terraform", ".pixi", ".pnpm-store"})
 
 
-class Entry(NamedTuple):
-    """A file, link or folder of the owner's. Its entry differs after any write."""
-
-    path: str
-    mode: int
-    size: int
-    modified: int
-    changed: int
-    installed: bool  # It belongs to a dependency, so any key in it is for that package's own tests.
+class TooBig(Exception):
+    pass
 
 
-class Survey(NamedTuple):
-    """Two surveys are equal if nothing in the checkout has changed between them."""
+class Survey:
+    """The checkout at one moment. Raises `TooBig` if it is too big to copy."""
 
-    entries: dict[str, Entry]  # By path. Each folder comes before what it holds.
-    repositories: list[Repository]  # The checkout's own, and those inside it.
-    dependencies: list[Path]  # The folders of installed packages.
+    def __init__(self, top: Path, sources: Collection[str], skipped: Iterable[Path], *, mounted: bool) -> None:
+        """A copy that will be `mounted` at the checkout's path needs no dependencies and no new paths."""
+        self.id = os.urandom(8).hex()
+        self.top, self.sources, self.mounted = top, sources, mounted
+        self.dependencies: set[Path] = set()  # The folders of installed packages.
+        self._skipped = {os.path.relpath(each, top) for each in skipped}
+        self._installed_in: dict[str, str] = {}  # For each folder among dependencies, the prefix at which those begin.
+        self._repository_tops: set[Path] = set()
+        self._room = MOST_FILES
+        self.found = Scanner(top, self._wanted)
+        self.found.update()
+        if sum(mark[1] for mark in self.found.files.values()) > MOST_BYTES:
+            raise TooBig
+        self.repositories = self._read_repositories()  # The checkout's own, and those inside it.
 
+    def is_current(self) -> bool:
+        """Whether nothing in the checkout has changed. If something has, this survey is of no more use."""
+        self._room = MOST_FILES
+        folders, tops = dict(self.found.folders), set(self._repository_tops)
+        is_same = not self.found.update() and (folders, tops) == (self.found.folders, self._repository_tops)
+        return is_same and self.repositories == self._read_repositories()
 
-def take(scanner: Scanner, sources: Collection[str], skipped: Collection[Path], *, mounted: bool) -> Survey | None:
-    """None if the checkout is too big to copy. A copy that will be `mounted` needs no dependencies."""
-    survey, size = Survey({}, [], []), 0
-    left_out = {os.path.relpath(each, scanner.top) for each in skipped}
-    within = ""  # The folder of dependencies that the walk is in.
-    for prefix, found in scanner.walk():
-        if not prefix.startswith(within):
-            within = ""
-        if prefix and not within and holds_dependencies(prefix, found, sources):
+    def is_installed(self, path: str) -> bool:
+        """Whether the file belongs to a dependency, so that any key in it is for that package's own tests."""
+        within = self._installed_in.get(path.rpartition("/")[0])
+        return within is not None and not _LOOSE_FILE.fullmatch(path, len(within))
+
+    def _wanted(self, prefix: str, names: Collection[str]) -> list[str]:
+        folder = prefix[:-1]
+        within = self._installed_in.get(folder.rpartition("/")[0])
+        if prefix and not within and holds_dependencies(prefix, names, self.sources):
             within = prefix
-            if not _is_cache(prefix, found):
-                survey.dependencies.append(scanner.top / prefix)
-            if mounted or _is_cache(prefix, found):
-                found.clear()
-        if ".git" in found and (repository := history.read(scanner.top / prefix)):
-            survey.repositories.append(repository)
-        for name, about in list(found.items()):
-            path = prefix + name
-            if name in REPOSITORIES or path in left_out or _is_misleading(prefix, name, installed=bool(within)):
-                del found[name]
-                continue
-            installed = bool(within) and not _LOOSE_FILE.fullmatch(path, len(within))
-            entry = Entry(path, about.st_mode, about.st_size, about.st_mtime_ns, about.st_ctime_ns, installed)
-            survey.entries[path] = entry
-            size += about.st_size
-        if len(survey.entries) > MOST_FILES or size > MOST_BYTES:
-            return None
-    return survey
+            if _is_cache(prefix, names):
+                return []
+            self.dependencies.add(self.top / prefix)
+            if self.mounted:
+                return []
+        if within:
+            self._installed_in[folder] = within
+        if ".git" in names:
+            self._repository_tops.add(self.top / prefix)
+        self._room -= len(names)
+        if self._room < 0:
+            raise TooBig
+        kept = (name for name in names if name not in REPOSITORIES and prefix + name not in self._skipped)
+        return [name for name in kept if not _is_misleading(prefix, name, installed=bool(within))]
+
+    def _read_repositories(self) -> list[Repository]:
+        return list(filter(None, map(history.read, sorted(self._repository_tops))))
 
 
 def holds_dependencies(prefix: str, names: Iterable[str], sources: Collection[str]) -> bool:

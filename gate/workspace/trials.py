@@ -16,7 +16,7 @@ from gate.system.digest import digest_of
 from gate.system.git import GitFailed
 from gate.system.home import write_private
 from gate.system.waiting import CancelToken
-from gate.workspace import files, machine, snapshot, tracker, workspace
+from gate.workspace import files, machine, sources, tracker, workspace
 from gate.workspace.copy import NoCopy
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.passes import Passes
@@ -59,9 +59,7 @@ class Trials:
                 return None
             self.space.loaded.progress(doing)
             was_set_up = set_up(self.space)
-            before = snapshot.marks(self.space.scanner) if tree is self.current else None
-            result = self.space.probe()
-            written = tuple(snapshot.writes(before, snapshot.marks(self.space.scanner))) if before else ()
+            result, written = self._probe_and_watch() if tree is self.current else (self.space.probe(), ())
             self._done[tree.id] = Trial(result, was_set_up, written)
         return self._done[tree.id]
 
@@ -106,6 +104,13 @@ class Trials:
                 _conditions(space.loaded), space.checkout_id, tree, time.time(), str(space.root), trial
             )
             write_private(tracker.folder_of(space.loaded) / "failure.json", stored.dump(record))
+
+    def _probe_and_watch(self) -> tuple[ProbeResult, tuple[str, ...]]:
+        """Also returns the files that the probe wrote."""
+        scanner = self.space.scanner
+        scanner.update()
+        result = self.space.probe()
+        return result, tuple(sources.own_writes(scanner, scanner.update()))
 
     def _withheld(self, path: str, blob: files.Blob) -> files.Blob | None:
         data = self.space.secrets.content(self.space.origin, path, blob.data)

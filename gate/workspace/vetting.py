@@ -100,6 +100,9 @@ def _add_recent(objects: dict[str, _Object], private: PrivateRepository, tips: l
     """Whole commits, the newest first, until there is no more room."""
     walk = ("--objects", "--in-commit-order", "--parents", "--missing=allow-any", f"--max-count={MOST_COMMITS}")
     listing = private("rev-list", *walk, *options, "--stdin", stdin="".join(f"{tip}\n" for tip in tips).encode())
+    # Branches share most of their files. Commits stay in the list, as each is a place at which to stop.
+    if known := {each.id.encode() for each in objects.values() if each.kind != "commit"}:
+        listing = b"".join(line + b"\n" for line in listing.split(b"\n")[:-1] if line.partition(b" ")[0] not in known)
     commits = spent = 0  # The first commit's files do not count as spent.
     for line in os.fsdecode(private("cat-file", _DESCRIPTION, "--buffer", stdin=listing)).split("\n")[:-1]:
         id_, kind, *rest = line.split(" ", 3)

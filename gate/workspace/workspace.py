@@ -173,7 +173,7 @@ def copied(loaded: LoadedCheck, cancel: CancelToken) -> Iterator[Workspace]:
             made = copy.refresh(move, secrets, cancel, partial(_can_mount, loaded))
         except GitFailed as error:
             raise NoCopy(f"The checkout could not be copied: {error}") from None
-        mounted, repositories = made.state.mounted, made.state.survey.repositories
+        mounted, repositories = made.survey.mounted, made.survey.repositories
         move.twin(cwd).mkdir(parents=True, exist_ok=True)
         git = GitView({move.twin(each.original.top): each for each in made.histories}, boundary.folder / "git")
         hidden = list(secrets.files)
@@ -195,10 +195,10 @@ def copied(loaded: LoadedCheck, cancel: CancelToken) -> Iterator[Workspace]:
             scanner=copy.scanner,
             boundary=boundary,
             secrets=secrets,
-            sources=made.state.sources,
+            sources=made.survey.sources,
             altered=made.altered,
             repository=next((each for each in repositories if each.top == origin), None),
-            checkout_id=made.state.id,
+            checkout_id=made.survey.id,
             git=git,
             move=None if mounted else move,
         )
@@ -231,7 +231,7 @@ def in_place(loaded: LoadedCheck, cancel: CancelToken) -> Iterator[Workspace]:
         yield Workspace(
             loaded=loaded,
             cancel=cancel,
-            scanner=Scanner(origin),
+            scanner=Scanner(origin, sources.own_names(origin)),
             boundary=replace(boundary, hidden=hidden, workspace_rules=own, dependencies=environments),
             secrets=secrets,
             sources=listed,

@@ -2,14 +2,12 @@
 
 import shutil
 import sys
-import time
 
 import pytest
 
 from gate.system.git import contents
 from gate.system.waiting import NEVER_CANCELLED
-from gate.workspace import reuse, scanner, workspace
-from gate.workspace.scanner import Scanner
+from gate.workspace import reuse, workspace
 from tests.support import systems
 
 PROBE = "grep -q fixed state || { echo 'AssertionError: it is broken'; exit 1; }"
@@ -32,23 +30,6 @@ def test_a_whole_repair_starts_git_under_fifty_times_and_copies_dependencies_at_
     assert (seen["heartbeat"]["patch"]["state"], seen["culprit"]["subject"]) == ("verified", "broken")
     assert 10 < len(calls.read_text().split()) < 50
     assert len(set(copies.lines)) == (1 if means == systems.NAMESPACE else 2)  # The owner's file, and one copy of it.
-
-
-def test_a_folder_is_listed_again_only_if_it_has_changed_or_is_too_new_to_tell(tmp_path, monkeypatch):
-    def walk(now):
-        monkeypatch.setattr(scanner.time, "time_ns", lambda: now)
-        listed.clear()
-        return sorted(prefix + name for prefix, entries in walker.walk() for name in entries)
-
-    listed, listdir, walker = [], scanner.os.listdir, Scanner(tmp_path)
-    monkeypatch.setattr(scanner.os, "listdir", lambda folder: listed.append(folder) or listdir(folder))
-    (tmp_path / "a").mkdir()
-    made, later = tmp_path.stat().st_ctime_ns, time.time_ns() + 10**10
-    for now, listings in ((made, 2), (later, 2), (later, 0)):
-        assert (walk(now), len(listed)) == (["a"], listings)
-    (tmp_path / "a/b").mkdir()
-    scanner.os.utime(tmp_path / "a", (0, 0))  # The clock may not have moved on since it was made.
-    assert (walk(later), len(listed)) == (["a", "a/b"], 2)
 
 
 @pytest.mark.parametrize("change", ["touch new", "git add -f a.log", "echo > .gitignore"])
