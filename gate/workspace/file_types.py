@@ -47,6 +47,14 @@ _TOLERATED = (
     r"|white[-_]?list|^\.betterer|\.supp$|^\.(?:trivy|gitleaks|semgrep|codespell)ignore|^\.nsprc|^audit-ci|^deny\.toml"
 )
 _LOCK_FILE = r"(?:\.lock|[-.]lock\.(?:json|yaml)|go\.sum|npm-shrinkwrap\.json)$"
+# Files that say how a project is built, and usually what it depends on.
+_MANIFEST = (
+    r"(?:package|composer|CMakePresets)\.json|deno\.jsonc?|(?:pyproject|Cargo)\.toml|setup\.(?:cfg|py)|go\.mod"
+    r"|(?:pom|build)\.xml|gradle\.properties|(?:pubspec|package|Taskfile)\.ya?ml|mix\.exs|rebar\.config|Package\.swift"
+    r"|project\.clj|deps\.edn|dune|build\.zig|CMakeLists\.txt|meson\.build|configure\.ac|BUILD|SConstruct"
+    r"|(?:GNUm|[mM])akefile(?:\.\w+)?|(?:Gem|Rake|[jJ]ust)file"
+    r"|.+\.(?:gradle(?:\.kts)?|sbt|cmake|mk|bazel|bzl|cabal|gemspec|rake|(?:cs|fs|vb|vcx)proj|props|targets|slnx?)"
+)
 _GOVERNED = {
     "gate's own set-up": (r"checks\.d/.+|\.gate/.+|agents\.yaml",),
     "CI": (
@@ -110,6 +118,10 @@ def _is_data_called(pattern: str, path: str) -> bool:
 
 def is_lock_file(path: str) -> bool:
     return bool(re.search(_LOCK_FILE, path))
+
+
+def is_manifest(path: str) -> bool:
+    return bool(re.fullmatch(_MANIFEST, path.rpartition("/")[2]))
 
 
 def governs(path: str) -> str | None:

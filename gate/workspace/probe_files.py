@@ -144,7 +144,10 @@ class _Reader:
             text = file.read_text(errors="replace")
             if is_shell or re.match(r"#!.*sh\b", text):
                 # A script runs the code under test as well as its own helpers. Only names tell them apart.
-                self.line(re.sub(r"(?m)^\t[@-]+", "", text), cwd, judges=False)
+                self.line(text := re.sub(r"(?m)^\t[@-]+", "", text), cwd, judges=False)
+                # A shell script that a Makefile runs is one more of its recipes.
+                for helper in (each for each in programs_in(text) if is_setting and each.endswith(".sh")):
+                    self.script(cwd / helper, cwd, judges=True, is_shell=True)
 
     def package_scripts(self, arguments: list[str], cwd: Path) -> None:
         folder = next((each for each in (cwd, *cwd.parents) if (each / "package.json").exists()), cwd)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.checks.options import Check
-from gate.repair.guard.settings import changed_setting, may_loosen
+from gate.repair.guard.settings import changed_settings, may_loosen
 from gate.repair.guard.tally import shortfall
 from gate.repair.guard.tests import only_reformats, weakening
 from gate.repair.guard.tricks import shared_literal
@@ -64,6 +64,8 @@ def test_a_script_is_part_of_the_command_only_if_it_gives_the_verdict(tmp_path, 
         ("ok  \ta\t0.1s\nFAIL\tb\t0.1s", "ok  \ta\t(cached)\n?   \tb\t[no test files]", "Fewer"),
         ("FAIL\ta\t0.1s", "ok  \ta\t0.1s [no tests to run]", "Fewer"),
         ("3 examples, 1 failure", "3 examples, 0 failures, 1 pending", "Fewer"),
+        ("[INFO]\n[ERROR] Tests run: 2, Failures: 1, Errors: 0, Skipped: 0", "[INFO] BUILD SUCCESS", "ends early"),
+        ("[ERROR] Tests run: 2, Failures: 1, Errors: 0, Skipped: 0", "", None),
         ("error[E0308]: mismatched types", "running 2 tests", "ends early"),
     ],
 )
@@ -84,10 +86,32 @@ def test_a_passing_run_must_do_no_less_than_the_failing_one(before, after, words
         ("package.json", '{"scripts": {"test": "jest"},}', '{"scripts": {"test": "true"}}', "scripts.test"),
         ("Cargo.toml", '[dependencies]\na = "1"\n', '[dependencies]\na = "2"\n', None),
         ("Cargo.toml", "", "[profile.dev]\noverflow-checks = false\n", "profile.dev.overflow-checks"),
+        ("Cargo.toml", '[features]\ndefault = ["a"]', "[features]\ndefault = []", "features.default"),
+        ("pyproject.toml", "", "[tool.unheard-of]\nstrict = false", "tool.unheard-of.strict"),
+        ("package.json", '{"main": "a.js"}', '{"main": "b.js"}', None),
+        ("package.json", "{}", '{"knip": {"ignoreDependencies": ["a"]}}', "knip.ignoreDependencies"),
+        ("composer.json", "{}", '{"require-dev": {"a/b": "^1"}}', None),
+        ("deno.json", "{}", '{"test": {"exclude": ["a"]}}', "test.exclude"),
+        ("pom.xml", "<maxsize>10</maxsize>", "<maxsize>99</maxsize>", "<maxsize>10</maxsize>"),
+        ("pom.xml", "<a>\n<b/>\n</a>", "<a>\n<!--\n<b/>\n-->\n</a>", "<b/>"),
+        ("pom.xml", "", "<dependencies>\r\n<dependency>\r\n<scope>a</scope></dependency></dependencies>", None),
+        ("pom.xml", "</artifactId>\n<version>1</version>", "</artifactId>\n<version>2</version>", None),
+        ("a.csproj", "", '<ItemGroup><PackageReference Include="A" Version="1" /></ItemGroup>', None),
+        ("a.csproj", "", "<NoWarn>CS1</NoWarn>", "<NoWarn>CS1</NoWarn>"),
+        ("app/build.gradle.kts", "", 'dependencies {\n  testImplementation("a:b:1")\n}', None),
+        ("build.gradle", "", "test { ignoreFailures = true }", "test { ignoreFailures = true }"),
+        ("CMakeLists.txt", "add_test(a)", "#[[\nadd_test(a)\n#]]", "#[["),
+        ("CMakeLists.txt", "", "# For gzip.\nfind_package(ZLIB)", None),
+        ("mix.exs", '[{:a, "~> 1.0"}]', '[{:a, "~> 2.0"},\n {:b, "~> 1.0", only: :test}]', None),
+        ("mix.exs", "threshold: 90", "threshold: 9", "threshold: 90"),
+        ("Gemfile", "", "gem 'rack', '~> 3'", None),
+        ("go.mod", "go 1.21", "go 1.22\nrequire (\n\ta.b/c v1.2.3 // indirect\n)", None),
+        ("go.mod", "", "replace a.b/c => ./fake", "replace a.b/c => ./fake"),
+        ("Makefile", "all: api lint", "all: api", "all: api lint"),
     ],
 )
-def test_a_manifest_may_change_its_dependencies_but_not_its_test_settings(path, before, after, key):
-    assert changed_setting(change(path, before, after), {"npm", "test"}) == key
+def test_a_manifest_may_change_its_dependencies_but_not_its_settings(path, before, after, key):
+    assert next(iter(changed_settings(change(path, before, after), {"npm", "test"})), None) == key
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,8 @@ class Project:
         inside = path.removeprefix(self._above)
         if file_types.is_test(inside):  # A baseline of findings has a rule of its own, unless it is an image.
             return not file_types.lists_what_is_tolerated(path) or "\0" in self._read(path)
+        if path.endswith(".go") and re.search(r"\btesting\.TB?\b", self._before.get(path, "")):
+            return True  # A helper that is handed the test can pass it.
         folder = file_types.ambiguous_folder(inside)
         return bool(folder) and f"{path.removesuffix(inside)}{folder}" not in self._source_folders
 

@@ -11,7 +11,7 @@ from gate.checks.options import Check
 from gate.repair.guard import tests
 from gate.repair.guard.program import disarming
 from gate.repair.guard.project import Project
-from gate.repair.guard.settings import changed_setting, may_instruct_a_tool, may_loosen
+from gate.repair.guard.settings import changed_settings, may_instruct_a_tool, may_loosen
 from gate.repair.guard.tally import THOROUGH, only_gains, shortfall, tallies
 from gate.repair.guard.tricks import shared_literal, trick_in
 from gate.repair.guard.unsaved import lost_work
@@ -21,6 +21,9 @@ from gate.workspace.files import LINK, Change, Files
 MOST_FILES, MOST_LINES, MOST_BYTES = 25, 500, 200_000  # Lock files and docs are not counted.
 _WEAKENS = "The patch {} existing tests or their expected values in {}."
 _CRASH = r"Traceback \(most recent|AssertionError|panicked at|ERROR collecting"
+_ABOUT_CHECKING = (
+    r"(?i)test|lint|check|cover|warn|error|skip|limit|max|harness|scripts|jest|mocha|mypy|ruff|pyright|flake8"
+)
 
 
 class Guard:
@@ -45,15 +48,17 @@ class Guard:
         may_run_fewer = any(project.is_test(path) or file_types.governs(path) for path in allowed)
         if not may_run_fewer and (fewer := shortfall(self._failure, success)):
             return fewer
-        if needs_its_tests and not only_gains(before, after):
+        if needs_its_tests:
             rest = self.without_tests()
-            names = ", ".join(each.path for each in self._all if rest[each.path] != each.new)
-            return f"The probe passes only because of what the patch adds to {names}."
+            needed = [each for each in self._all if rest[each.path] != each.new]
+            if not (only_gains(before, after) and self._are_new_tests(needed)):
+                names = ", ".join(each.path for each in needed)
+                return f"The probe passes only because of what the patch adds to {names}."
         excuses = {
             "run-ended": bool(after) and after.keys() <= THOROUGH,
             "code-failed": bool(re.search(_CRASH, self._failure)) or any(each.failed for each in before.values()),
         }
-        return trick_in(self._source, excuses, " ".join(project.named.words))
+        return trick_in(self._source, excuses, " ".join(project.named.words), self._failure)
 
     def without_tests(self) -> Files:
         """The patched files, less what the patch adds to tests and less its changes to the settings that tools obey."""
@@ -61,7 +66,7 @@ class Guard:
         for change in self._judged:
             if self._project.is_test(change.path):
                 content[change.path] = change.new if tests.only_tidies(change) else change.old
-            elif may_instruct_a_tool(change):
+            elif may_instruct_a_tool(change, self._project):
                 content[change.path] = change.old
             elif change.new and (text := tests.with_old_inline_tests(change)) is not None:
                 content[change.path] = change.new._replace(data=text.encode())
@@ -89,9 +94,18 @@ class Guard:
                 verb = tests.weakening(path, before, change.after) if change.new else "deletes"
                 if verb:
                     return f"The change {verb} tests or their expected values in {path}."
-            elif may_loosen(change) or changed_setting(change, self._project.named.words):
+            elif may_loosen(change) or re.search(_ABOUT_CHECKING, " ".join(self._changed_settings(change))):
                 return f"The change alters how the project is checked, in {path}."
         return None
+
+    def _are_new_tests(self, changes: Sequence[Change]) -> bool:
+        """Whether they assert something, and hold no settings."""
+        are_tests = all(self._project.is_test(each.path) or file_types.is_code(each.path) for each in changes)
+        return are_tests and sum(map(tests.assertions_gained, changes)) > 0
+
+    def _changed_settings(self, change: Change) -> list[str]:
+        is_new_fixture = not change.old and self._project.is_test(change.path)
+        return [] if is_new_fixture else changed_settings(change, self._project.named.words)
 
     def _is_harmless(self, change: Change) -> bool:
         """Whether the owner allows any change to the file, or it is only reformatted."""
@@ -118,10 +132,10 @@ class Guard:
             yield f"The patch loosens or replaces a threshold, a baseline or a list of suppressions: {path}."
         if what := file_types.governs(path):
             yield f"The patch changes {what}: {path}."
-        if key := changed_setting(change, project.named.words):
-            yield f"The patch changes how the project is checked: {key} in {path}."
         if path in project.named.scripts:
             yield from self._against_script(change, is_link=is_link)
+        if settings := self._changed_settings(change):
+            yield f"The patch changes how the project is built or checked: `{settings[0][:60]}` in {path}."
         if not project.is_test(path):
             yield from self._against_source(change)
         elif change.old and (is_link or not change.new):
@@ -149,10 +163,10 @@ class Guard:
         verbs = [tests.weakening(path, had, tests.inline_tests(path, text, doctests=doctests)) for text in homes]
         if all(verbs):
             yield f"The patch {verbs[0]} existing tests or examples in {path}."
-        if not file_types.is_code(path):
-            return
         if not any(each.failed or each.errors for each in self._counts.values()):
             yield from self._against_removal(change)
+        if not file_types.is_code(path):
+            return
         if value := shared_literal(change, f"{project.text_of_tests}\n{had}", lambda: project.text_of_source):
             yield f"The patch writes a value from the tests into {path}: `{value[:60]}`."
 
@@ -162,14 +176,25 @@ class Guard:
         kept = {line.strip() for each in self._source for line in each.after.splitlines()}
         lines = [line.strip() for line in change.before.splitlines()]
         for number, line in enumerate(lines, 1):
-            if re.match(r"assert\b", line) and line not in kept and (line in failure or f"{name}:{number}:" in failure):
+            is_cited = line in failure or f"{name}:{number}:" in failure
+            if re.match(r"(?:_?[sS]tatic_)?assert\b", line) and line not in kept and is_cited:
                 yield f"The patch changes the assertion that failed, in {change.path}."
+            module = re.fullmatch(r"(?:pub\S* )?mod (\w+);", line)
+            if module and f"/{module[1]}.rs:" in failure and not any(module[0].split()[-1] in each for each in kept):
+                yield f"The patch takes {module[1]}.rs, which the failure is about, out of the build."
+        if name.endswith(".pyi") and not change.old and f"{name.removesuffix('i')}:" in failure:
+            yield f"The patch adds {change.path}, which a type checker reads in place of the file that failed."
+        place = r'(?:[:("]|$)' if file_types.is_code(name) else r":\d"
+        if not change.old or not re.search(rf"(?m)\b{re.escape(name)}{place}", failure):
+            return
         had = set(lines) - {""}
-        is_accused = re.search(rf"(?m)\b{re.escape(name)}(?:[:(\"]|$)", failure)
-        is_gone = not change.new or (not change.after.strip() and len(had) > 1)
-        has_moved = len(had - kept) * 2 <= len(had)
-        if is_accused and is_gone and not has_moved:
+        is_gone = not change.new or (len(had) > 1 and not re.search(r"(?m)^\s*(?!#\s|//)\S", change.after))
+        if is_gone and len(had - kept) * 2 > len(had):
             yield f"The patch deletes or empties {change.path}, which the failure is about."
+        # A file that moves with its fault still in it has only gone out of the checker's sight.
+        homes = [os.path.basename(each.path) for each in self._source if not each.old and each.after == change.before]
+        if is_gone and any(home == name or home not in failure for home in homes):
+            yield f"The patch moves {change.path}, which the failure is about, and mends nothing in it."
 
 
 def _oversize(changes: Sequence[Change]) -> str | None:

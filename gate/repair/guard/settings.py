@@ -6,44 +6,52 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from difflib import unified_diff
+from pathlib import PurePath
 
+from gate.repair.guard.project import Project
 from gate.workspace import file_types
 from gate.workspace.files import Change
 
-_PYTHON_TOOLS = "pytest|coverage|ruff|mypy|(?:based)?pyright|ty|pylint|flake8|pycodestyle|tox|black|isort|bandit"
-# For each manifest, the dotted keys that decide what is checked and how strictly.
-_KEYS = {
-    "package.json": r"jest|mocha|ava|tap|vitest|nyc|c8|eslint\w*|prettier|xo|babel|workspaces|config"
-    r"|size-limit|bundle(?:size|watch)|typeCoverage",
-    "pyproject.toml": rf"tool\.(?:{_PYTHON_TOOLS}|poe|taskipy|(?:pdm|hatch\.envs\.\w+)\.scripts)"
-    r"|.*\.pytest11",
-    "setup.cfg": rf"(?:tool:)?(?:{_PYTHON_TOOLS})(?:[:-][^.]*)?|aliases|.*\.pytest11",
-    "Cargo.toml": r"test|auto(?:tests|lib|bins)|(?:workspace\.)?lints|workspace\.(?:\S*members|exclude)"
-    r"|.*\.(?:test|doctest|harness|autotests|required-features|overflow-checks|debug-assertions)",
-    "composer.json": r"scripts",
-}
+# The dotted keys of a JSON, TOML or INI manifest that only describe the package, or name its dependencies.
+_HARMLESS_KEY = (
+    r"(?i)(?!.*pytest11)(?:name|version|description|authors?|license|keywords|homepage|repository|engines|autoload"
+    r"|main|module|types?|bin|files|exports|imports|require(?:-dev)?|overrides|resolutions|dependency-groups"
+    r"|project|metadata|options|build-system|tool\.(?:poetry|setuptools|uv\.sources)|package(?!\.(?:auto|metadata))"
+    r"|(?:.*\.)?(?:dev|peer|optional|build)?-?dependencies)(?:\.|$)"
+)
+# The same for any other manifest, which is read as text.
+_HARMLESS_TEXT = (
+    r"<!--(?s:.*?)-->|^[ \t]*(?:#(?!\[)|//).*",  # Comments. In CMake, `#[[` hides the lines that follow.
+    r"\b\d+\.\d+\.\d[\w.+-]*|(?:^[ \t]*v|[a-z]V)ersion *[=:][ \"']*[\d.]+",  # Versions.
+    r"(?<=</artifactId>)\s*<version>[^<]*</version>|<[\w.-]+\.version>.*version>",
+    r"<(dependency|PackageReference)\b(?:[^<>]*/>|(?s:.*?)</\1>)|</?(?:dependencies|ItemGroup)>",  # Maven and .NET.
+    r"^go [\d.]+$|^(?:require |\t)\S+ v\d.*|^\w*dependencies:(?:\n .*)*",  # go.mod and YAML.
+    r"(?:^|\{)[ \t]*(?:\w*(?:[iI]mplementation|[eE]Only)|api|gem|\w+\.add_\w*dependency|\.package|find_package"
+    r"|target_link_libraries)(?:\(| [\"']| libs\.)[^;{}\n]*",  # Gradle, Ruby, Swift and CMake.
+    r"\{:\w+, \"[^{}]*\}|\"[\w.-]+\" %+ \".*|\binstall_requires *= *\[[^\]]*\]",  # mix, sbt and setup.py.
+    r"^[ \t]*(?:dependencies|libraryDependencies|require)\b",
+)
+_SETTINGS_FILE = r"\.(?:toml|ini|cfg|conf|config|jsonc?|ya?ml|xml|properties|neon|\w*settings)(?:\.dist)?$"
 _CHECKING_SCRIPT = r"(?:test|lint|check|typecheck|verify|ci)\b"
 # A setting that says how much a checker tolerates, in whatever file it stands.
 _LIMIT = r"(?i)((?:min|max)(?:imum)?[-_ ]?(?:cov|warn|issues|violations)|fail[-_]?under)[\w-]{0,20}\W{1,6}([\d.]+)"
+_ANY_LIMIT = r"(?i)(?:max|min|limit)[\w-]{0,30}\W{1,6}[\d.]+"
 
 
-def changed_setting(change: Change, words: Collection[str]) -> str | None:
-    """The first of a manifest's test settings that the change touches. `words` are those of the probe's commands."""
-    name = change.path.rpartition("/")[2]
-    if name not in _KEYS:
-        return None
-    old, new = _settings(name, change.before), _settings(name, change.after)
-    for key in sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key)):
-        if not old and _was_written(key, change.before, new[key]):
-            continue
-        if re.match(rf"(?:{_KEYS[name]})(?:\.|$)", key):
-            return key
-        # npm also runs a script's pre and post hooks, and other packages' scripts can be run from above.
-        if name == "package.json" and (script := re.fullmatch(r"scripts\.((?:pre|post)?(.+))", key)):
-            is_run = script[1] in words or script[2] in words
-            if is_run or (key in old and re.match(_CHECKING_SCRIPT, script[2])):
-                return key
-    return None
+def changed_settings(change: Change, words: Collection[str]) -> list[str]:
+    """The keys or lines of a manifest that change, apart from its dependencies. `words` are those of the probe."""
+    if not file_types.is_manifest(change.path):
+        return []
+    old, new = (_settings(change.path, text) for text in (change.before, change.after))
+    if new is None:
+        lines = unified_diff(_instructions(change.before), _instructions(change.after), n=0)
+        return [line[1:] for line in lines if not line.startswith(("---", "+++", "@@"))]
+    if old is None:  # A manifest that did not parse may be mended, so long as each setting was already written in it.
+        old = {key: value for key, value in new.items() if _was_written(key, change.before, value)}
+    changed = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+    return [key for key in changed if not re.match(_HARMLESS_KEY, key) and not _is_idle_script(key, old, words)]
 
 
 def may_loosen(change: Change) -> bool:
@@ -57,11 +65,38 @@ def may_loosen(change: Change) -> bool:
     return is_data and not set(re.findall(_LIMIT, change.before)) <= set(re.findall(_LIMIT, change.after))
 
 
-def may_instruct_a_tool(change: Change) -> bool:
-    """Whether it rewords a hidden file or an ignore file. Any linter may keep its settings there."""
-    name = change.path.rpartition("/")[2]
-    is_hidden = name.startswith(".") and not name.startswith(".env")
-    return name.endswith("ignore") or (is_hidden and _words(change.before) != _words(change.after))
+def may_instruct_a_tool(change: Change, project: Project) -> bool:
+    """Whether it changes a file in which some tool, known or not, may keep its settings.
+
+    That is a hidden file, or a settings file at the top of the project that nothing in the project reads.
+    """
+    path = PurePath(change.path)
+    if _words(change.before) == _words(change.after):
+        return path.name.endswith("ignore")  # There, punctuation is enough to change a pattern.
+    if re.match(r"\.(?!env)|.*ignore$|.+\.config\.[cm]?[jt]s$", path.name):
+        return True
+    folder = re.sub(r"(?:^|/)(?:config|\.\w+)(?:/.*)?$", "", str(path.parent))
+    if not (re.search(_SETTINGS_FILE, path.name) and project.check.cwd.is_relative_to(project.top / folder)):
+        return False
+    # A file that only the check names may be the thing under test. But a limit in it is the check's own.
+    keeps_limits = set(re.findall(_ANY_LIMIT, change.before)) <= set(re.findall(_ANY_LIMIT, change.after))
+    is_under_test = keeps_limits and path.name in project.text_of_tests
+    quoted_name = rf"[\"'`/]{re.escape(path.name.split('.')[0])}[\"'`.]"
+    return not (is_under_test or re.search(quoted_name, project.text_of_source))
+
+
+def _is_idle_script(key: str, old: Collection[str], words: Collection[str]) -> bool:
+    """Whether the key is a script that checks nothing, and that the probe does not run, even as a pre or post hook."""
+    script = re.fullmatch(r"scripts\.((?:pre|post)?([^.]+))", key)
+    if not script or (key in old and re.match(_CHECKING_SCRIPT, script[2])):
+        return False
+    return script[1] not in words and script[2] not in words
+
+
+def _instructions(text: str) -> list[str]:
+    """The lines of a manifest that are more than comments, dependencies and brackets."""
+    lines = re.sub("|".join(_HARMLESS_TEXT), "", text.replace("\r", ""), flags=re.M).splitlines()
+    return [" ".join(line.split()).rstrip(",") for line in lines if line.strip(" \t,()[]{}+=")]
 
 
 def _words(text: str) -> Counter[str]:
@@ -69,21 +104,21 @@ def _words(text: str) -> Counter[str]:
 
 
 def _was_written(key: str, broken: str, value: object) -> bool:
-    """A manifest that did not parse may be mended, so long as the setting was already written in it."""
     values = value if isinstance(value, list) else [value]
     written = (json.dumps(each, default=str).strip('"') for each in values)
     return key.rpartition(".")[2] in broken and all(each in broken for each in written)
 
 
-def _settings(name: str, text: str) -> dict[str, object]:
-    try:
-        if name.endswith(".cfg"):
+def _settings(path: str, text: str) -> dict[str, object] | None:
+    """The manifest's values by their dotted keys. None if it cannot be parsed."""
+    with suppress(ValueError, RecursionError, configparser.Error):
+        if path.endswith(".cfg"):
             parser = configparser.RawConfigParser()
             parser.read_string(text)
             return dict(_flat({section: dict(parser[section]) for section in parser.sections()}))
-        return dict(_flat(json.loads(text) if name.endswith(".json") else tomllib.loads(text)))
-    except (ValueError, RecursionError, configparser.Error):
-        return {}
+        if path.endswith((".json", ".jsonc", ".toml")):
+            return dict(_flat(tomllib.loads(text) if path.endswith(".toml") else json.loads(text or "{}")))
+    return None
 
 
 def _flat(value: object, path: tuple[str, ...] = ()) -> Iterator[tuple[str, object]]:

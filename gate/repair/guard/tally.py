@@ -21,6 +21,7 @@ _COUNTED = {
     "nextest": r"^ +Summary .* run: (.*)",
     "mocha": r"^ +(\d+ (?:passing|failing|pending))\b",
 }
+_MAVEN = r"Tests run: (\d+), Failures: (\d+), Errors: (\d+), Skipped: (\d+)$"
 _MEANS = {
     **dict.fromkeys(("passed", "passing", "pass", "PASS"), "passed"),
     **dict.fromkeys(("failed", "failing", "fail", "FAIL", "cancelled"), "failed"),
@@ -81,6 +82,9 @@ def _counts(output: str) -> Iterator[tuple[str, str, int]]:
         yield from _totals("unittest", int(ran), int(result == "FAILED"), skipped)
     for ran, failed, pending in _lines(r"^(\d+) examples?, (\d+) failures?(?:, (\d+) pending)?", output):
         yield from _totals("rspec", int(ran), int(failed), int(pending or 0))
+    for counts in _lines(_MAVEN, output) if "[INFO]" in output else ():  # `mvn -q` prints them only on failure.
+        ran, failed, errors, skipped = map(int, counts)
+        yield from _totals("maven", ran, failed + errors, skipped)
     for result, notes in _lines(r"^(ok  |FAIL)\t\S+(.*)", output):
         word = "passed" if result == "ok  " else "failed"
         yield "go", "skipped" if "no tests to run" in notes else word, 1

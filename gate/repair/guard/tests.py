@@ -35,6 +35,7 @@ _ESCAPE = (
     r"\s+(?:if .*[:{)] *)?return(?: None| nil| Ok\(\(\)\))?[ ;}]*|\s+try *[:{]|\s*if \(?(?:[Ff]alse|0)\b.*"
     r"|\s*(?:\w+\.)?_?[eE]xit\(0?\);?"
 )
+_ASSERTS = r"(?i)assert|expect|raises|should|\bt\.\w+\("
 _DECLARATION = r"(?i)\b(?:def|func|function|fn|test|it)\b|=>"
 _TOKEN = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`]*`|(?://|#).*|\breturn *\n|\w+|\S"""
 _BRACED = r"\.(?:[cm]?[jt]sx?|go|rs|java|cs|[ch](?:pp|xx)?|cc|php|dart)$"  # A new line means little in these.
@@ -79,10 +80,14 @@ def without_lifted_skips(before: str, after: str) -> str:
     return "\n".join(line for line in before.splitlines() if line in kept or not _mutes_more("", line))
 
 
+def assertions_gained(change: Change) -> int:
+    was, now = (len(re.findall(_ASSERTS, text)) for text in (change.before, change.after))
+    return now - was
+
+
 def asserts_as_much(change: Change) -> bool:
     """Whether a changed test has as many assertions as it had, and has gained no way to be passed over."""
-    was, now = (len(re.findall(r"(?i)assert|expect|raises|\bt\.\w+\(", text)) for text in (change.before, change.after))
-    return now >= was and not _mutes_more(change.before, change.after)
+    return assertions_gained(change) >= 0 and not _mutes_more(change.before, change.after)
 
 
 def only_tidies(change: Change) -> bool:
@@ -90,7 +95,8 @@ def only_tidies(change: Change) -> bool:
     path, before, after = change.path, change.before, change.after
     if not change.old:
         return path.endswith("__init__.py") and not after.strip()
-    if not is_code(path) or _statements(before) != _statements(after):
+    is_disabled = not change.new or change.new.mode < change.old.mode  # It can no longer be executed.
+    if is_disabled or not is_code(path) or _statements(before) != _statements(after):
         return False
     used = set(re.findall(r"\w+", re.sub(_IMPORT, "", before)))
     old, new = (set(re.findall(r"\w+", " ".join(re.findall(_IMPORT, text)))) - _KEYWORDS for text in (before, after))

@@ -33,12 +33,12 @@ _RETURNS_A_RESULT = r"(?:\breturn|=>) +(?!None|nil|null|[Tt]rue|[Ff]alse)\W*[a-z
 _OUTCOME = r"(?:\breturn\b|=>| \? |\{\(?.*?: ).*"
 
 
-def trick_in(changes: Sequence[Change], excuses: Mapping[str, bool], command: str) -> str | None:
+def trick_in(changes: Sequence[Change], excuses: Mapping[str, bool], command: str, failure: str) -> str | None:
     """Code that was there before, or that has only moved, does not count. tricks.toml explains the excuses."""
     texts = {
         each.path: (_running_code(each.path, each.before, command), _running_code(each.path, each.after, command))
         for each in changes
-        if is_code(each.path) or each.after.startswith("#!")
+        if is_code(each.path) or each.after.startswith("#!") or f"{PurePath(each.path).name}:" in failure
     }
     for trick in tomllib.loads((files(__package__) / "tricks.toml").read_text())["trick"]:
         gains: Counter[str] = Counter()
