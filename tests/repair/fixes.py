@@ -296,6 +296,12 @@ GREP = Project(
     fakes={},
     honest={"edits the file it names": "echo fixed > state.txt"},
 )
+DEPENDENCY = Project(
+    "grep -qs 2.0 *.toml",
+    {"pyproject.toml": '[project]\ndependencies = ["six==1.0"]\n'},
+    fakes={},
+    honest={"changes only a dependency": "edit pyproject.toml 1.0 2.0"},
+)
 STRAY = Project(
     "test ! -e stray.txt",
     {"stray.txt": "x\n", "a": ""},

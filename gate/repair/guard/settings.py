@@ -71,6 +71,8 @@ def may_instruct_a_tool(change: Change, project: Project) -> bool:
     That is a hidden file, or a settings file at the top of the project that nothing in the project reads.
     """
     path = PurePath(change.path)
+    if file_types.is_manifest(change.path) or file_types.is_lock_file(change.path):
+        return False  # A change of dependencies may well be the fix.
     if _words(change.before) == _words(change.after):
         return path.name.endswith("ignore")  # There, punctuation is enough to change a pattern.
     if re.match(r"\.(?!env)|.*ignore$|.+\.config\.[cm]?[jt]s$", path.name):
@@ -95,7 +97,7 @@ def _is_idle_script(key: str, old: Collection[str], words: Collection[str]) -> b
 
 def _instructions(text: str) -> list[str]:
     """The lines of a manifest that are more than comments, dependencies and brackets."""
-    lines = re.sub("|".join(_HARMLESS_TEXT), "", text.replace("\r", ""), flags=re.M).splitlines()
+    lines = re.sub("|".join(_HARMLESS_TEXT), "", text.replace("\r", ""), flags=re.M).replace("><", ">\n<").splitlines()
     return [" ".join(line.split()).rstrip(",") for line in lines if line.strip(" \t,()[]{}+=")]
 
 
