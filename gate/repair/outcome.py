@@ -114,10 +114,13 @@ def _apply(run: Run, record: PatchRecord, patch: Patch) -> tuple[End, PatchRecor
     if record.in_tree:
         return End.REPAIRED, patch_state.move(run.db, record, PatchState.APPLIED, APPLIED), "It is in the checkout."
     run.cancel.check()
-    if fit_of(patch, run.loaded.checkout) is not Fit.UNCHANGED:
+    checkout, base = run.loaded.checkout, patch.base
+    if base and base != checkout.head() and not (patch.branch == checkout.branch() and checkout.descends_from(base)):
+        return End.PATCHED, record, "It was not applied, as the checkout has left the commit that it was made for."
+    if fit_of(patch, checkout) is not Fit.UNCHANGED:
         return End.PATCHED, record, "It was not applied, as its files changed meanwhile."
     try:
-        record = patch_state.put_in(run.db, record, run.loaded.checkout, APPLIED)
+        record = patch_state.put_in(run.db, record, checkout, APPLIED)
     except LedgerError:
         raise
     except GateError as error:

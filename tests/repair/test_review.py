@@ -9,6 +9,7 @@ from gate.agents.record import Ending, Reply
 from gate.repair.commits import reverted_by
 from gate.repair.review import opinion_in
 from tests.repair.test_guard import change
+from tests.support.cli import wait_for
 from tests.support.sums import ADD, FIX, PROBE, break_sums, sums
 
 AUTO = ("--apply", "auto")
@@ -43,6 +44,21 @@ def test_a_patch_that_was_to_be_reviewed_and_was_not_is_not_applied(gate):
     assert (beat["patch"]["state"], beat["patch"]["review"]["verdict"]) == ("verified", "unavailable")
     assert "not reviewed" in gate("diff", "c").stderr
     assert "a - b" in (gate.project / "calc.py").read_text()
+
+
+@pytest.mark.parametrize(("branch", "body"), [("other", "a - b"), (None, "a + b")])
+def test_a_patch_is_not_applied_to_another_branch_that_the_owner_has_gone_to(gate, branch, body):
+    sums(gate, "a - b")
+    asked, moved = gate.tally("asked"), gate.tally("moved")
+    reviewer = f"{asked.add}; until [ -s {moved} ]; do sleep 0.05; done; echo sound"
+    tick = gate.start("once", *gate.options("--reviewer-cmd", reviewer, *AUTO, agent=FIX), "--", PROBE)
+    wait_for(lambda: len(asked))
+    if branch:
+        gate.git("checkout", "-qb", branch)
+    gate.git("commit", "--allow-empty", "-qm", "Go on")
+    moved.path.write_text("yes")
+    tick.wait()
+    assert body in (gate.project / "calc.py").read_text()
 
 
 @pytest.mark.parametrize(("spent", "total", "verdict"), [(0.5, 0.75, "sound"), (2, 2, "unavailable")])
