@@ -81,8 +81,7 @@ def apply(db: Database, record: PatchRecord, *, progress: Progress | None = None
         record = verified_again(db, record, patch, checkout, progress)
     progress("writing to the checkout")
     patch_state.put_in(db, record, owners, "A person applied it.")
-    with db.transaction():
-        checks.lock(db, name)
+    with checks.locked(db, name):
         incidents.put_to_sleep(db, record.incident, None)
         _tick_soon(db, name)
     return applied(record)
@@ -150,8 +149,7 @@ def approve(db: Database, name: str, *, progress: Progress | None = None) -> str
 
 def release_wake(db: Database, incident: Incident) -> None:
     name = incident.check
-    with db.transaction():
-        checks.lock(db, name)
+    with checks.locked(db, name):
         if not checks.is_on(db, name):
             raise GateError(f"{name} is switched off, so nothing ticks it. Run `gate resume {name}` first.")
         incidents.approve(db, incident.id)

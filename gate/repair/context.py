@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from gate.agents.record import Choice, Reply
 from gate.evidence.record import Evidence, Kind
+from gate.ledger import heartbeats
 from gate.ledger.database import Database
 from gate.ledger.records import Heartbeat, Incident
 from gate.repair.agent import Agent
@@ -31,3 +33,8 @@ class Run(NamedTuple):
     def is_outage(self) -> bool:
         """Whether the failure is in a running service, so that no probe of a copy can show it."""
         return self.evidence.kind is Kind.SERVICE
+
+    def charge_if_unpriced(self, called: Choice, reply: Reply) -> None:
+        """An agent that reports tokens and never a price is charged what those tokens may have cost."""
+        if reply.cost is None and not called.reports_cost:
+            heartbeats.charge_estimate(self.db, self.beat.id, reply.estimate)

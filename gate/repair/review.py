@@ -134,5 +134,4 @@ def _charge(run: Run, author: Reply, reviewer: Choice, reply: Reply) -> None:
     cost = None if not costs or (was_cut_off and run.agent.choice.reports_cost) else sum(costs)
     tokens = (author.tokens or 0) + (reply.tokens or 0)
     still_ours(heartbeats.report(run.db, run.beat.id, author.summary, cost, tokens or None))
-    if reply.cost is None and not reviewer.reports_cost:
-        heartbeats.charge_estimate(run.db, run.beat.id, reply.estimate)
+    run.charge_if_unpriced(reviewer, reply)

@@ -118,8 +118,7 @@ def launch(run: Run, place: AgentWorkspace, context: str) -> Reply:
         reply = run_agent(choice, order)
     reply = replace(reply, summary=excerpt_of(reply.summary, LONGEST_SUMMARY).strip())
     still_ours(heartbeats.report(db, run.beat.id, reply.summary, reply.cost, reply.tokens))
-    if reply.cost is None and not choice.reports_cost:
-        heartbeats.charge_estimate(db, run.beat.id, reply.estimate)
+    run.charge_if_unpriced(choice, reply)
     return reply
 
 
