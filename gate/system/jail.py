@@ -5,7 +5,7 @@ Its arguments are: mounts|landlock online|offline ACCESS PATH SOURCE ... -- ARGV
 Everything is read-only but for what the rules say. They come outermost first, and each holds from its path down.
 Namespaces come first, because they can put one folder in the place of another. Landlock serves where they are
 refused, as in Docker and on Ubuntu 24.04. It can only allow, so nothing new can be made directly in a folder
-that has a stricter rule somewhere below it.
+that has a stricter rule somewhere below it. call_filter.py refuses what Landlock cannot.
 
 It runs in a bare Python and imports nothing of gate. A fork of the keeper would start sooner, but would carry the
 secrets of earlier commands in its memory.
@@ -13,12 +13,17 @@ secrets of earlier commands in its memory.
 
 import _signal as signal  # type: ignore[import-not-found]  # `signal` and `socket` load enum: 6 ms a start.
 import _socket
+import _thread
 import ctypes
 import errno
 import fcntl
 import os
 import stat
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 HIDDEN, READ, WRITE = "hidden", "read", "write"  # With mounts, the source takes the path's place.
 LAYER = "layer"  # Writes land in the source folder, and the path's own files stay as they are.
@@ -32,7 +37,7 @@ NEW_MOUNTS, NEW_IPC, NEW_USER, NEW_PIDS, NEW_NETWORK = 0x20000, 0x8000000, 0x100
 MS_NO_PROGRAMS, MS_BIND, MS_REC, MS_PRIVATE = 0xE, 0x1000, 0x4000, 0x40000
 AT_FDCWD, AT_RECURSIVE, MOUNT_ATTR_RDONLY = -100, 0x8000, 1
 O_PATH, SIOCSIFFLAGS, IFF_UP = 0o10000000, 0x8914, 1
-PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS = 24, 38
+PR_CAPBSET_DROP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 24, 36, 38
 WRITE_FILE, READ_FILE, READ_FOLDER, CHANGE_FOLDER = 1 << 1, 1 << 2, 1 << 3, 0x1FF << 4
 REFER, TRUNCATE, REACH_SOCKET = 1 << 13, 1 << 14, 1 << 16
 CONNECT_TCP, SEND_UDP = 1 << 1, 1 << 3
@@ -151,12 +156,14 @@ def _overlay(lower: str, layer: str, path: str) -> bool:
     return True
 
 
-def _fork_and_wait() -> None:
-    """Returns in the child. The parent ends as the child does."""
+def _fork_and_wait(meanwhile: "Callable[[], None] | None" = None) -> None:
+    """Returns in the child. The parent runs `meanwhile` in a thread, and ends as the child does."""
     for each in (signal.SIGTERM, signal.SIGINT):  # The keeper signals the command itself.
         signal.signal(each, signal.SIG_IGN)
     if not (child := os.fork()):
         return
+    if meanwhile:
+        _thread.start_new_thread(meanwhile, ())
     ended = status = 0
     while ended != child:
         ended, status = os.wait()
@@ -177,16 +184,33 @@ def landlock_version() -> int:
 
 
 def with_landlock(rules: Rules, *, online: bool) -> None:
+    """Returns in a child. This process stays outside the sandbox, as the guard of its system calls."""
+    if TYPE_CHECKING:
+        from gate.system.call_filter import Guard
+    else:
+        from call_filter import Guard
+
     if (version := landlock_version()) < 2:
         raise OSError(errno.ENOSYS, "this Landlock would forbid every move between folders")
+    closed_ports = None if online else _ports_of_services()
+    guard = Guard({path: access == WRITE for access, path, _ in rules}, closed_ports)
+    _call("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # Many systems let a process read only its descendants' memory.
+    _fork_and_wait(guard.serve)
+    _call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    guard.confine(guard_signals=version < 6)
+    _restrict(rules, version, closed_ports)
+    if os.geteuid() == 0:
+        _drop_capabilities()
 
+
+def _restrict(rules: Rules, version: int, closed_ports: set[int] | None) -> None:
     def since(first_version: int, right: int) -> int:
         return right if version >= first_version else 0
 
     on_files = READ_FILE | WRITE_FILE | since(3, TRUNCATE) | since(9, REACH_SOCKET)
     everything = on_files | READ_FOLDER | CHANGE_FOLDER | REFER
     on_ports, scopes = 0, since(6, SCOPE_SIGNALS)
-    if not online:
+    if closed_ports:
         on_ports = since(4, CONNECT_TCP) | since(10, SEND_UDP)
         scopes |= since(6, SCOPE_SOCKETS)
     ruleset = _call("syscall", LANDLOCK_CREATE_RULESET, _words(everything, on_ports, scopes), 24, 0)
@@ -218,22 +242,18 @@ def with_landlock(rules: Rules, *, online: bool) -> None:
     allow("/", rights[READ], list(named))
     for stream in (0, 1):  # /dev/stdin may lead to a file in a hidden folder. A pipe needs no rule, and is refused one.
         _libc.syscall(LANDLOCK_ADD_RULE, ruleset, PATH_RULE, _words(on_files, stream), 0)
-    if on_ports:
-        _allow_free_ports(ruleset, on_ports)
-    _call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    _call("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
-    if os.geteuid() == 0:
-        _drop_capabilities()
-
-
-def _allow_free_ports(ruleset: int, rights: int) -> None:
-    """Landlock knows ports and not hosts. A suite's own servers will be on the high ports that are free now."""
-    taken = _ports_in_use("tcp", state="0A") | _ports_in_use("udp", state="07")  # Listening, and not connected.
-    add_rule, rule = _libc.syscall, (ctypes.c_uint64 * 2)(rights, 0)
-    for port in (0, *range(1024, 65536)):  # getaddrinfo connects to port 0, to put its answers in order.
-        if port not in taken:
+    if closed_ports and on_ports:
+        add_rule, rule = _libc.syscall, (ctypes.c_uint64 * 2)(on_ports, 0)
+        for port in set(range(65536)) - closed_ports:
             rule[1] = port
             add_rule(LANDLOCK_ADD_RULE, ruleset, PORT_RULE, rule, 0)
+    _call("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
+
+
+def _ports_of_services() -> set[int]:
+    """A suite's own servers will be on the high ports that are free now. getaddrinfo needs to connect to port 0."""
+    listening, unconnected = _ports_in_use("tcp", state="0A"), _ports_in_use("udp", state="07")
+    return {*range(1, 1024), *listening, *unconnected}
 
 
 def _ports_in_use(protocol: str, *, state: str) -> set[int]:

@@ -17,7 +17,7 @@ NAMESPACE, LANDLOCK, SEATBELT = "namespaces", "Landlock", "sandbox-exec"
 # What a rule allows. jail.py, which cannot import this module, explains the same words.
 HIDDEN, READ, WRITE, LAYER, EMPTY, LINK, NAMES = "hidden", "read", "write", "layer", "empty", "link", "names"
 
-# What Landlock leaves open, each with the version that closes it.
+# What Landlock leaves open if call_filter.py cannot work, each with the version of Landlock that closes it.
 _LANDLOCK_HOLES = (
     (4, "probes can use TCP"),
     (6, "your processes can be signalled"),
@@ -35,6 +35,7 @@ class Rule(NamedTuple):
 class _Support(NamedTuple):
     means: str | None
     overlays: bool = False
+    guards_modes: bool = False  # Under Landlock, this shows that call_filter.py works.
 
 
 def enforcement() -> str | None:
@@ -58,11 +59,12 @@ def _find_support() -> _Support:
         lower, layer = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(2))
         for means in (SEATBELT,) if sys.platform == "darwin" else (NAMESPACE, LANDLOCK):
             rules = [Rule(LAYER, lower, layer)] if means == NAMESPACE else []
-            write_a_file = ["/bin/sh", "-c", 'echo > "$0/made"; :', str(lower)]
-            argv = [*prefix(means, rules, online=means != NAMESPACE), *write_a_file]
+            change = 'echo > "$0/made"' if means == NAMESPACE else 'chmod o+x "$0"'
+            argv = [*prefix(means, rules, online=means != NAMESPACE), "/bin/sh", "-c", f"{change}; :", str(lower)]
             with suppress(FileNotFoundError, subprocess.CalledProcessError):
                 subprocess.run(argv, cwd="/", env={}, input=b"", capture_output=True, timeout=60, check=True)
-                return _Support(means, overlays=(layer / "files/made").exists())
+                is_unchanged = not lower.stat().st_mode & stat.S_IXOTH
+                return _Support(means, overlays=(layer / "files/made").exists(), guards_modes=is_unchanged)
     return _Support(None)
 
 
@@ -74,6 +76,8 @@ def left_open() -> str:
         return "This system offers no sandbox, so an agent and its code can read, write and reach all that you can."
     if means == SEATBELT:
         holes = ["your temporary folder can be written", "system services can be asked to act"]
+    elif _find_support().guards_modes:
+        holes = ["the agent can change all of its login's folder", "a probe can reach a service that starts after it"]
     else:
         from gate.system.jail import landlock_version
 

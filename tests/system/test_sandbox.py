@@ -95,6 +95,84 @@ def test_its_own_servers_can_be_reached_but_not_one_outside(means, top):
             assert select.select([outside], [], [], 0)[0] == []
 
 
+# The jail, on a kernel whose Landlock is no newer than the first argument.
+OLDER_LANDLOCK = f"""
+import sys
+sys.path.append({str(Path(jail.__file__).parent)!r})
+import jail
+version = min(int(sys.argv.pop(1)), jail.landlock_version())
+jail.landlock_version = lambda: version
+jail.main()
+"""
+# It runs in a network of its own, where a second address stands for another host. The probe is its arguments.
+SERVICES = """
+import fcntl, os, select, socket, struct, subprocess, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))
+fcntl.ioctl(socket.socket(), 0x8916, struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, bytes([192, 0, 2, 1])))
+
+def serve(address, kind=socket.SOCK_STREAM):
+    server = socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET, kind)
+    server.bind(address)
+    if kind == socket.SOCK_STREAM:
+        server.listen()
+    return server
+
+servers = [serve(("127.0.0.1", 5432)), serve(("127.0.0.1", 8125), socket.SOCK_DGRAM), serve("db"), serve("\\0bus")]
+with subprocess.Popen([*sys.argv[1:], str(os.getpid())], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as probe:
+    probe.stdout.readline()  # The sandbox is set up, so it has not seen the other host's ports.
+    servers += [serve(("192.0.2.1", 6379)), serve(("192.0.2.1", 6380), socket.SOCK_DGRAM)]
+    print(probe.communicate()[0].decode(), select.select(servers, [], [], 0)[0])
+"""
+CARELESS_PROBE = """
+import os, socket, subprocess, sys
+print(flush=True)
+sys.stdin.read()
+def connect(address):
+    socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET).connect(address)
+udp = socket.socket(type=socket.SOCK_DGRAM)
+own = socket.create_server(("", 0)), socket.create_server("copy/own", family=socket.AF_UNIX)
+child = subprocess.Popen(["sleep", "600"])
+os.symlink("../key", "copy/link")
+attempts = {
+    "own port": lambda: connect(("localhost", own[0].getsockname()[1])),
+    "own socket": lambda: connect("copy/own"),
+    "own mode": lambda: os.chmod(f"/proc/self/fd/{os.open('copy/own', os.O_PATH)}", 0o700),
+    "own link": lambda: os.lchown("copy/link", -1, -1),
+    "own child": child.kill,
+    "port": lambda: connect(("127.0.0.1", 5432)),
+    "host": lambda: connect(("192.0.2.1", 6379)),
+    "datagram": lambda: udp.sendto(b".", ("127.0.0.1", 8125)),
+    "message": lambda: udp.sendmsg([b"."], [], 0, ("192.0.2.1", 6380)),
+    "socket": lambda: connect("db"),
+    "abstract socket": lambda: connect("\\0bus"),
+    "mode": lambda: os.chmod("copy/link", 0o777),
+    "mode from a folder": lambda: os.chmod("../key", 0o777, dir_fd=os.open("copy", os.O_RDONLY)),
+    "length": lambda: os.truncate("key", 0),
+    "signal": lambda: os.kill(int(sys.argv[1]), 0),
+}
+for name, attempt in attempts.items():
+    try:
+        attempt()
+        print(name, end=", ")
+    except OSError:
+        pass
+"""
+
+
+@linux_only
+@pytest.mark.parametrize("version", [2, 4, 99])
+def test_under_any_landlock_a_probe_reaches_only_what_is_its_own(tmp_path, version):
+    systems.require(sandbox.LANDLOCK)
+    systems.require(sandbox.NAMESPACE)
+    (copy := tmp_path.resolve() / "copy").mkdir()
+    (tmp_path / "key").touch()
+    python = [sys.executable, "-S", "-c"]
+    confined = [*python, OLDER_LANDLOCK, str(version), "landlock", "offline", WRITE, copy, copy, "--"]
+    argv = ["unshare", "-rn", *python, SERVICES, *confined, *python, CARELESS_PROBE]
+    said = subprocess.run(argv, cwd=tmp_path, stdout=subprocess.PIPE, text=True).stdout
+    assert said == "own port, own socket, own mode, own link, own child,  []\n"
+
+
 # The jail, which prints a dot and waits for its input to close before one of the steps that deal with a path.
 REMOVED_MEANWHILE = """
 import os, sys
