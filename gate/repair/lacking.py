@@ -154,7 +154,7 @@ class Candidates:
         """What the probe's output points to, and then everything."""
         withheld, paths = self.space.secrets, self._named_paths()
         secrets = [Grant("pass_env", name) for name in (*withheld.variables, *withheld.keys)]
-        secrets += [Grant("pass_file", file) for file in withheld.files]
+        secrets += [Grant("pass_file", file) for file in (*withheld.files, *self.boundary.guarded_files)]
         likely = [Grant("read", each) for each in paths]
         likely += [each for each in secrets if self._is_named(each.value)]
         if not self.space.loaded.check.network:

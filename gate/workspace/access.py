@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gate.system import sandbox
+from gate.system.digest import digest_of
 from gate.system.sandbox import EMPTY, HIDDEN, LAYER, NAMES, READ, WRITE, Rule
 from gate.workspace import toolchains
 from gate.workspace.credentials import private_paths
@@ -45,6 +46,7 @@ class SandboxPlan:
         self.rules: dict[Path, Rule] = {}
         self.replaced: set[Path] = set()  # The private places whose own files are out of sight.
         self.named: set[Path] = set()  # Opened by name, so that not even a credential there is hidden.
+        self.filtered: dict[Path, Path] = {}  # Settings that hold a credential, and a copy of each without it.
         # Paths as they were written. The symbolic links on the way to each must work in the sandbox too.
         self.spelled = [boundary.home, boundary.check.cwd, *paths_in(boundary.env.get("PWD", ""))]
         self.writable = Folders(each.resolve() for each in boundary.named(boundary.check.write))
@@ -87,7 +89,7 @@ class SandboxPlan:
                 self._overlay(path)
         self.hide(each for folder in self.rules.keys() & programs for each in _secrets_in(folder))
         # Where writes cannot be made to vanish, downloads are read-only, and the other caches start empty.
-        caches = toolchains.caches(self.home, env) if self.mounts else []
+        caches = [*toolchains.caches(self.home, env), *toolchains.named_caches(env)] if self.mounts else []
         for path in self._usable([*caches, *toolchains.downloads(self.home, env)]):
             self._overlay(path)
         # Even inside a folder that is opened, `pip install -e .` must not point the owner's environment at a copy.
@@ -127,6 +129,20 @@ class SandboxPlan:
             # People link a history file to /dev/null, which every program needs.
             if path not in self.named and not self.is_closed(path) and not path.is_char_device():
                 self.rules[path] = Rule(HIDDEN, path)
+
+    def guard_tool_settings(self, logins: Sequence[Path]) -> None:
+        """Without mounts, a copy cannot take a file's place. private_home.py then puts it where its tool will look."""
+        own_login = Folders(real_paths(logins))
+        for file, safe in self.boundary.guarded_files.items():
+            if file in self.named or own_login.hold(file) or self.is_closed(file):
+                continue
+            self.rules[file] = Rule(HIDDEN, file)
+            if safe is not None:
+                self.filtered[file] = copy = self.boundary.made(self.role, "settings") / digest_of(bytes(file))[:16]
+                if not os.path.lexists(copy):
+                    copy.write_bytes(safe)
+                if self.mounts:
+                    self.rules[file] = Rule(READ, file, copy)
 
     def guard_logins(self, logins: Sequence[Path]) -> None:
         """The agent may refresh its login, but not leave instructions beside it, or read the owner's sessions."""

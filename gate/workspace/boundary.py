@@ -15,9 +15,9 @@ from gate.checks.options import Check
 from gate.system import sandbox
 from gate.system.digest import digest_of
 from gate.system.sandbox import LANDLOCK, LAYER, NAMESPACE, WRITE, Rule
-from gate.workspace import credentials, surroundings, toolchains
+from gate.workspace import credentials, surroundings, tool_settings, toolchains
 from gate.workspace.access import SandboxPlan
-from gate.workspace.folders import Folders, paths_in
+from gate.workspace.folders import Folders, paths_in, real_paths
 from gate.workspace.private_home import furnish
 from gate.workspace.probe_files import LARGEST_SCRIPT
 from gate.workspace.toolchains import Programs
@@ -101,8 +101,8 @@ class Boundary:
         plan.open_tools(programs)
         plan.open_options()
         plan.open_logins(logins)
-        personal = [*credentials.private_paths(self.env), *toolchains.personal_caches(self.home, self.env)]
-        plan.hide([*personal, *self.hidden])
+        plan.hide([*credentials.private_paths(self.env), *self.hidden])
+        plan.guard_tool_settings(logins)
         if means != LANDLOCK:  # There, a rule inside a folder would keep a login from being saved in it.
             plan.guard_logins(logins)
         plan.add_workspace([*self.own(role), *self.overlays()])
@@ -136,6 +136,8 @@ class Boundary:
         """Where people keep their own files, or their programs leave them."""
         temporary = ("/tmp", "/var/tmp", tempfile.gettempdir(), self.env.get("TMPDIR", ""))
         places = _folders(*map(str, self.homes), "/home", "/Users", *temporary)
+        caches = _folders(*map(str, toolchains.cache_folders(self.home, self.env)))
+        places += [each for each in caches if not Folders([*places, *self.protected]).hold(each)]
         if Folders(places).hold(self.project):
             return places
         # A project in /srv or /mnt has the owner's other projects around it, as one in a home has.
@@ -171,6 +173,17 @@ class Boundary:
         """Where the project's dependencies are installed."""
         poetry = toolchains.poetry_environment(self.check.cwd.resolve(), self.env)
         return [*self.dependencies, *toolchains.environments(self.env), *filter(None, [poetry])]
+
+    @cached_property
+    def guarded_files(self) -> dict[Path, bytes | None]:
+        """The files among toolchains and caches that may hold a credential, with what may be shown of each."""
+        tops = [*self.installed, *self.environments, *toolchains.above(self.check.cwd.resolve())]
+        tops += [*toolchains.downloads(self.home, self.env), *toolchains.named_caches(self.env)]
+        tops += [each for each in self.tools if self.is_private(each) and toolchains.is_installation(each)]
+        too_wide = Folders(self.private_places)
+        protected = Folders(each for each in self.protected if each not in self.home.parents)
+        usable = (top for top in set(real_paths(tops)) if not (too_wide.any_within(top) or protected.hold(top)))
+        return {file: safe for top in usable for file, safe in tool_settings.guarded_files(top).items()}
 
     def is_private(self, path: Path) -> bool:
         return Folders((*self.private_places, *self.neighbours, self.home, Path("/run"))).hold(path)

@@ -9,7 +9,7 @@ from pathlib import Path
 from gate.system.sandbox import LINK, READ, WRITE, Rule
 from gate.workspace import toolchains
 from gate.workspace.access import SandboxPlan
-from gate.workspace.folders import Folders
+from gate.workspace.folders import Folders, paths_in, real_paths
 
 _SETTINGS = """
     .gitconfig .config/git/config .config/git/ignore .config/git/attributes .gitignore_global .npmrc .yarnrc .yarnrc.yml
@@ -45,6 +45,9 @@ def _move_home(plan: SandboxPlan, links: set[Path], env: Mapping[str, str]) -> d
         for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
             if (path := Path(env.get(name, ""))).is_relative_to(home):
                 moved[name] = path
+    for name, value in env.items():  # Such as CARGO_HOME, whose settings the tool could no longer read.
+        if name.endswith("_HOME") and any(Folders(real_paths(paths_in(value))).hold(each) for each in plan.filtered):
+            moved.setdefault(name, Path(value).resolve())
     own = Folders([plan.boundary.folder, *(rule.path for rule in plan.boundary.own(plan.role))])
     moved = {name: path for name, path in moved.items() if not (plan.writable.hold(path.resolve()) or own.hold(path))}
 
@@ -54,11 +57,15 @@ def _move_home(plan: SandboxPlan, links: set[Path], env: Mapping[str, str]) -> d
 
     twinned = Folders(each.resolve() for each in moved.values())
     shown = {path for path, rule in plan.rules.items() if rule.access in (READ, WRITE)} | links
-    for path in sorted(filter(twinned.hold, shown)):
+    # Each folder on the way to filtered settings is made anew, with a link for each of its other entries.
+    filtered = {file: copy for file, copy in plan.filtered.items() if twinned.hold(file)}
+    remade = {each for file in filtered for each in file.parents if twinned.hold(each) and not plan.is_closed(each)}
+    shown |= {each for folder in remade for each in folder.glob("*") if not plan.is_closed(each)}
+    for path in sorted(filter(twinned.hold, (shown - remade) | filtered.keys())):
         with suppress(OSError):
             if (link := twin(path)).parent.resolve() == link.parent:  # Or a link further up has shown it already.
                 link.parent.mkdir(parents=True, exist_ok=True)
-                link.symlink_to(path)
+                link.symlink_to(filtered.get(path, path))
     return {name: str(twin(path)) for name, path in moved.items()}
 
 

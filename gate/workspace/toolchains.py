@@ -30,8 +30,8 @@ _INSTALLED = """
     $LD_PRELOAD $SSL_CERT_FILE $SSL_CERT_DIR $NODE_EXTRA_CA_CERTS $REQUESTS_CA_BUNDLE $CURL_CA_BUNDLE
     $CODEX_CA_CERTIFICATE $PYTHONUSERBASE $PKG_CONFIG_PATH $PLAYWRIGHT_BROWSERS_PATH
 """
-# Caches that a tool fills again by itself, or with the network when it installs.
-_SCRATCH_CACHES = ".cache Library/Caches .npm .pnpm-store .ccache"
+# Caches that a tool could fill again, by compiling or by installing. Any cache that is in no list here starts empty.
+_SCRATCH_CACHES = ".npm/_cacache .pnpm-store .ccache"
 _CACHE_VARIABLE = r"(?i)\w*CACHE(?:_?(?:DIR|HOME|FOLDER))?|\w*STORE_DIR"
 # Caches that a suite reads as it runs, and could not fill without the network.
 _DOWNLOADS = """
@@ -41,14 +41,14 @@ _DOWNLOADS = """
     $GOMODCACHE $PNPM_HOME $COREPACK_HOME $GRADLE_USER_HOME $CYPRESS_CACHE_FOLDER $PUPPETEER_CACHE_DIR $HF_HUB_CACHE
     $TRANSFORMERS_CACHE $POETRY_CACHE_DIR $TF_PLUGIN_CACHE_DIR $PUB_CACHE $COURSIER_CACHE
 """
-# These two lists go from ~/.cache, or ~/Library/Caches. The second is what browsers and mail programs keep there.
+# The same two kinds of cache, from ~/.cache or ~/Library/Caches.
+_CACHED_SCRATCH = """
+    go-build golangci-lint staticcheck pip uv pypoetry/cache pypoetry/artifacts pdm yarn Yarn pnpm ccache sccache zig
+    composer bazel opencode
+"""
 _CACHED_DOWNLOADS = """
     ms-playwright Cypress puppeteer selenium electron node node-gyp prisma deno pre-commit huggingface torch coursier
-    Coursier bazelisk
-"""
-_PERSONAL = """
-    mozilla Firefox google-chrome Google chromium BraveSoftware microsoft-edge com.apple.Safari thunderbird evolution
-    thumbnails tracker3
+    Coursier bazelisk ms-playwright-go mongodb-binaries pyright-python
 """
 _ABOVE = "node_modules .cargo/config.toml rust-toolchain.toml .python-version .tool-versions .nvmrc .editorconfig"
 _ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT")
@@ -61,7 +61,12 @@ def installed(home: Path, env: Mapping[str, str]) -> list[Path]:
 
 
 def caches(home: Path, env: Mapping[str, str]) -> list[Path]:
-    return [*locate(_SCRATCH_CACHES, env, home), *scratch_caches(env).values()]
+    return [*locate(_SCRATCH_CACHES, env, home), *_among_caches(_CACHED_SCRATCH, home, env)]
+
+
+def named_caches(env: Mapping[str, str]) -> list[Path]:
+    """The caches of single tools that the check's variables name."""
+    return [path for name, path in scratch_caches(env).items() if name != "XDG_CACHE_HOME"]
 
 
 def scratch_caches(env: Mapping[str, str]) -> dict[str, Path]:
@@ -75,13 +80,13 @@ def downloads(home: Path, env: Mapping[str, str]) -> list[Path]:
     return [*locate(_DOWNLOADS, env, home), *modules, *_among_caches(_CACHED_DOWNLOADS, home, env)]
 
 
-def personal_caches(home: Path, env: Mapping[str, str]) -> list[Path]:
-    return _among_caches(_PERSONAL, home, env)
+def cache_folders(home: Path, env: Mapping[str, str]) -> list[Path]:
+    """Where all programs keep their caches, browsers and mail programs included."""
+    return locate(".cache Library/Caches $XDG_CACHE_HOME", env, home)
 
 
 def _among_caches(names: str, home: Path, env: Mapping[str, str]) -> list[Path]:
-    folders = locate(".cache Library/Caches $XDG_CACHE_HOME", env, home)
-    return [each for folder in folders for each in existing(folder, names.split())]
+    return [each for folder in cache_folders(home, env) for each in existing(folder, names.split())]
 
 
 def environments(env: Mapping[str, str]) -> list[Path]:
@@ -103,6 +108,12 @@ def poetry_environment(project: Path, env: Mapping[str, str]) -> Path | None:
 def above(folder: Path) -> list[Path]:
     """What tools look for in the folders above a project."""
     return [each for parent in folder.parents for each in existing(parent, _ABOVE.split())]
+
+
+def is_installation(folder: Path) -> bool:
+    """Whether a folder that has programs in its `bin` belongs to them."""
+    is_tool = folder.name.startswith(".") or not os.path.exists(folder / ".git")
+    return is_tool and bool(existing(folder, _OF_AN_INSTALLATION))
 
 
 def gates_own() -> list[Path]:
@@ -168,8 +179,7 @@ class Programs:
         if "node_modules" in folder.parts:
             self.needs[Path(*folder.parts[: folder.parts.index("node_modules") + 1])] = None
         elif folder.name in ("bin", "sbin", "shims") and top.name not in (".local", ".config"):
-            is_tool = top.name.startswith(".") or not os.path.exists(top / ".git")
-            if is_tool and existing(top, _OF_AN_INSTALLATION):
+            if is_installation(top):
                 self.needs[top] = None
             with suppress(OSError):
                 for base in re.findall(r"(?m)^home *= *(/.*)", os.fsdecode((top / "pyvenv.cfg").read_bytes())):

@@ -236,13 +236,26 @@ def test_a_command_gets_only_the_logins_of_the_clis_that_it_names(tmp_path, line
     assert [each.name for each in boundary.logins_for(line)] == logins
 
 
-def test_credentials_inside_a_toolchain_are_hidden_wherever_it_has_been_moved(rig, means):
-    tools = rig.base / "tools"
-    rig.env |= {"CARGO_HOME": str(tools / "cargo"), "GRADLE_USER_HOME": str(tools / "gradle")}
-    write(tools, {"cargo/credentials.toml": "token\n", "gradle/gradle.properties": "token\n", "cargo/env": "open\n"})
+@pytest.mark.parametrize("moved", [False, True])
+def test_no_credential_in_a_toolchain_or_a_cache_can_be_read_and_their_settings_stay(rig, means, moved):
+    home, secret, word = rig.base / "owner", made_up_secret(), "-".join(["marble", "orchard"])
+    cargo, cache = (rig.base / "cargo", rig.base / "cache") if moved else (home / ".cargo", home / ".cache")
+    rig.env = {name: value for name, value in rig.env.items() if name not in ("CARGO_HOME", "XDG_CACHE_HOME")}
+    rig.env |= {"HOME": str(home)} | ({"CARGO_HOME": str(cargo), "XDG_CACHE_HOME": str(cache)} if moved else {})
+    settings = f'[registries.shop]\nindex = "https://me:{secret}@example.com/"\ntoken = "{word}"\n'
+    write(cargo, {"config.toml": settings, "credentials.toml": word, "note": word, "registry/a": "package\n"})
+    write(cache, {"new-tool/session": word, "huggingface/api_token": word, "ms-playwright/a": "download\n"})
+    write(home, {".npm/_logs/a": word, ".julia/servers/a.org/auth.toml": f'access_token = "{secret}"'})
+    write(home, {".nvm/etc/npmrc": f"//example.com/:_authToken={secret}", ".deno/deno_history.txt": word})
+    for private in ("config.toml", "note"):
+        (cargo / private).chmod(0o600)
+    as_tools_do = "cd ${CARGO_HOME:-~/.cargo}; cat config.toml registry/a ${XDG_CACHE_HOME:-~/.cache}/ms-playwright/a"
+    files = [str(each) for top in (home, cargo, cache) for each in top.rglob("*")]
     with workspace.copied(rig.project().job().loaded, NEVER_CANCELLED) as space:
-        said = space.run(["cat", *map(str, tools.glob("*/*"))], timeout=60).output.splitlines()
-    assert ("open" in said, "token" in said) == (True, False)
+        usual = space.run(["sh", "-c", as_tools_do], timeout=60).output
+        everything = space.run(["cat", *files], timeout=60).output
+    assert usual == settings.replace(secret, STAND_IN).replace(word, STAND_IN) + "package\ndownload\n"
+    assert (secret in everything, word in everything) == (False, False)
 
 
 def test_in_place_a_secret_in_history_is_unreadable_and_the_checkout_can_still_be_listed(rig, means):
