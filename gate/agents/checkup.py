@@ -12,11 +12,11 @@ from gate.agents.environment import ordinary
 from gate.agents.record import Choice
 from gate.system import process, sandbox
 
-Finding = tuple[bool | None, str]
+Remark = tuple[bool | None, str]  # GOOD, PROBLEM or NOTE, and a sentence.
 GOOD, PROBLEM, NOTE = True, False, None
 
 
-def examine(choice: Choice, env: Env) -> list[Finding]:
+def examine(choice: Choice, env: Env) -> list[Remark]:
     try:
         if choice.use == "model":
             from gate.agents.model import credential
@@ -29,24 +29,24 @@ def examine(choice: Choice, env: Env) -> list[Finding]:
         return [(PROBLEM, f"{choice.label}: {error}")]
 
 
-def _command(choice: Choice, env: Env) -> list[Finding]:
+def _command(choice: Choice, env: Env) -> list[Remark]:
     try:
         program = next((word for word in shlex.split(choice.command) if "=" not in word), "")
     except ValueError:
         program = ""
-    findings: list[Finding] = [(NOTE, f"{choice.label} would use {choice.credential}. It was not run.")]
+    findings: list[Remark] = [(NOTE, f"{choice.label} would use {choice.credential}. It was not run.")]
     # Only a plain name can be looked up: a relative path lies in the workspace, and the rest is shell.
     if re.fullmatch(r"\w[\w.+-]*|/[\w./+-]+", program) and _ask(["sh", "-c", f"command -v {program}"], env).code:
         findings.insert(0, (PROBLEM, f"{program} was not found on PATH. Install it, or correct the command."))
     return findings
 
 
-def _cli(choice: Choice, env: Env) -> list[Finding]:
+def _cli(choice: Choice, env: Env) -> list[Remark]:
     adapter, who = cli(choice.use), choice.label
     if not (program := installed(choice.use, env)):
         return [(PROBLEM, f"{choice.use} was not found on PATH. Install it, or choose another --agent.")]
     answer = _ask([program, "--version"], env)
-    findings: list[Finding]
+    findings: list[Remark]
     if answer.code or not (version := re.search(r"(?m)^(?:[\w-]+ )?v?(\d+\.\d+\.\d+)", answer.output)):
         findings = [(PROBLEM, f"`{program} --version` gave no version. Install {who} again.")]
     elif version[1] == adapter.tested:
@@ -66,7 +66,7 @@ def _cli(choice: Choice, env: Env) -> list[Finding]:
     return findings
 
 
-def _confinement() -> Finding:
+def _confinement() -> Remark:
     if holes := sandbox.left_open():
         return NOTE, holes
     return GOOD, f"The agent and its code can write only to their workspace, which {sandbox.NAMESPACE} enforce."

@@ -1,8 +1,9 @@
 """Agents as `agents.yaml` describes them. The default one needs no file."""
 
+import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, tzinfo
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -12,7 +13,9 @@ from gate.checks import values
 from gate.checks.fields import BadOption, option
 from gate.checks.options import PATH, Check
 from gate.checks.schedule import local_zone
+from gate.checks.store import read_source
 from gate.checks.values import COMMAND, DOLLARS, DURATION, FLAG, NAME, ZONE, Raw, many, one_of, string, whole
+from gate.system.home import Home
 from gate.wording import nearest
 
 DEFAULT = "default"
@@ -94,3 +97,38 @@ def profile_for(check: Check, profiles: Mapping[str, Profile]) -> Profile:
     if name not in profiles and name not in built_in:
         raise BadOption("agent", f"there is no agent {name}. {nearest(name, {*built_in, *profiles})}")
     return profiles.get(name, profiles[DEFAULT])
+
+
+def agents_path(home: Home) -> Path:
+    """A file saved as .yml must not leave its limits unenforced."""
+    usual, short = home.config / "agents.yaml", home.config / "agents.yml"
+    return short if short.exists() and not usual.exists() else usual
+
+
+def load_profiles(home: Home) -> dict[str, Profile]:
+    path = agents_path(home)
+    return {DEFAULT: Profile(), **(_read(path) if path.exists() or path.is_symlink() else {})}
+
+
+def _read(path: Path) -> dict[str, Profile]:
+    """The file maps each agent's name to its settings, under `agents:` or at the top."""
+    from gate.checks.yamlfile import NULL, Document
+
+    document = Document(path, read_source(path))
+    profiles = {}
+    for root in document.roots:
+        agents = document.pairs(root)
+        if list(agents) == ["agents"]:
+            inner = agents["agents"].value
+            agents = {} if inner.tag == NULL else document.pairs(inner)
+        for key, settings in agents.values():
+            name = key.value.strip().lower()
+            if name in profiles or name in ("auto", "none"):
+                raise document.error(key, f"the name {name} is taken. Choose another.")
+            entry = document.entry(settings)
+            profile = entry.build(Profile, {"name": name})
+            if profile.name.lower() != name:
+                raise entry.blame(BadOption("name", f"this agent is called {name} above. Leave this key out."))
+            folders = tuple((path.parent / os.path.expanduser(each)).resolve() for each in profile.folders)
+            profiles[name] = replace(profile, name=name, folders=folders)
+    return profiles

@@ -5,8 +5,7 @@ import time
 import click
 
 from gate import GateError
-from gate.checks.agentsfile import agents_path, load_profiles
-from gate.checks.profiles import DEFAULT, Profile
+from gate.checks.profiles import DEFAULT, Profile, agents_path, load_profiles
 from gate.cli import example, json_option, screen
 from gate.cli.ledger import open_ledger
 from gate.incidents.recovery import is_dead

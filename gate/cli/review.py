@@ -12,7 +12,6 @@ from gate.commands import pending, publish, review
 from gate.incidents import patch_state
 from gate.ledger import checks, patches
 from gate.ledger.database import Database
-from gate.scheduler import client
 from gate.system import signals
 from gate.system.progress import Progress
 from gate.ui.views import patch as patch_view
@@ -117,6 +116,5 @@ def _carry_out(db: Database, name: str, action: Callable[[Progress], str], *, as
         sys.exit(1)
     if signals.caught():
         sentence = f"It was too late to stop. {sentence}"
-    client.nudge(db.home)
     newest = next(iter(patches.own_and_shared(db, name)), None)
     screen.done(sentence, as_json=as_json, name=name, patch=newest and shapes.patch(newest))

@@ -13,9 +13,8 @@ from gate.agents.checkup import GOOD, NOTE, PROBLEM
 from gate.agents.choose import choose, detect
 from gate.agents.record import Choice
 from gate.checks import store
-from gate.checks.agentsfile import agents_path, load_profiles
 from gate.checks.options import Check
-from gate.checks.profiles import DEFAULT
+from gate.checks.profiles import DEFAULT, agents_path, load_profiles
 from gate.commands import pitfalls
 from gate.commands.rehearsal import rehearse
 from gate.incidents import deliver
@@ -28,8 +27,8 @@ from gate.scheduler.timekeeper import is_overdue
 from gate.system import environment, notify
 from gate.system.log import log_path
 from gate.system.progress import Progress
-from gate.wording import listed, spoken
-from gate.workspace.loaded import LoadedCheck, load
+from gate.wording import counted, listed, spoken
+from gate.workspace.loaded import LoadedCheck
 
 NO_AGENT = "No agent is installed and logged in, so gate watches and reports."
 CHANNELS = {"desktop": "the desktop", "command": "your --notify-cmd"}
@@ -47,13 +46,13 @@ class Doctor:
     def __init__(self, db: Database, progress: Progress) -> None:
         self.db, self.home, self._progress = db, db.home, progress
         # Many checks share an agent or a channel, and each is tried once.
-        self._agents: dict[tuple[Choice, frozenset[tuple[str, str]]], list[checkup.Finding]] = {}
+        self._agents: dict[tuple[Choice, frozenset[tuple[str, str]]], list[checkup.Remark]] = {}
         self._sent: dict[tuple[notify.Channel, Path | None], str | None] = {}
 
     def machine(self) -> Iterator[Finding]:
         check_states = checks.every(self.db)
         here = set(store.names(self.home))
-        yield Finding("ledger", GOOD, f"It can be read, and holds {len(check_states)} check(s).")
+        yield Finding("ledger", GOOD, f"It can be read, and holds {counted(len(check_states), 'check')}.")
         timed = [each for each in check_states if each.due and each.name in here]
         late = [each.name for each in timed if is_overdue(each, time.time())]
         yield Finding("daemon", *self._daemon(needed=bool(timed), late=late))
@@ -75,7 +74,7 @@ class Doctor:
 
     def check(self, name: str) -> Iterator[Finding]:
         try:
-            loaded = load(self.home, name)
+            loaded = client.load_with_secrets(self.home, name)
             loaded.progress = self._progress
             loaded.progress("looking at the agent")
             if drift := loaded.saved.drift():
@@ -93,7 +92,7 @@ class Doctor:
     def _by_cron(self) -> bool:
         return client.is_ticked_by_cron(self.home, time.time())
 
-    def _daemon(self, *, needed: bool, late: Sequence[str]) -> checkup.Finding:
+    def _daemon(self, *, needed: bool, late: Sequence[str]) -> checkup.Remark:
         pid, by_cron = client.pid(self.home), self._by_cron()
         if late and (pid or by_cron):
             fix = "Run `gate restart`." if pid else "Run `gate tick` more often, or start the daemon."
@@ -109,7 +108,7 @@ class Doctor:
             return PROBLEM, "It is not running. Run `gate restart`, or `gate tick` from cron."
         return GOOD, "It is not running, and no schedule needs it."
 
-    def _reboot(self, *, needed: bool) -> checkup.Finding | None:
+    def _reboot(self, *, needed: bool) -> checkup.Remark | None:
         if service.is_installed(self.home):
             if service.runs_this_gate(self.home):
                 return GOOD, "gate starts again at login."
@@ -118,7 +117,7 @@ class Doctor:
             return NOTE, "Watching stops at a reboot, unless you run `gate service install`."
         return None
 
-    def _examine(self, loaded: LoadedCheck) -> Iterator[tuple[str, checkup.Finding]]:
+    def _examine(self, loaded: LoadedCheck) -> Iterator[tuple[str, checkup.Remark]]:
         try:
             profile, choice = agent_for(loaded)
         except GateError as error:
@@ -141,7 +140,7 @@ class Doctor:
         for pitfall in pitfalls.of_check(loaded, by_service=by_service, by_cron=by_cron, has_agent=choice is not None):
             yield "system", (NOTE, pitfall)
 
-    def _agent(self, loaded: LoadedCheck, choice: Choice | None) -> list[checkup.Finding]:
+    def _agent(self, loaded: LoadedCheck, choice: Choice | None) -> list[checkup.Remark]:
         if not choice:
             if loaded.check.agent.lower() != "auto" or not loaded.check.max_runs:
                 return [(GOOD, "None, as you asked.")]
@@ -153,7 +152,7 @@ class Doctor:
             self._agents[key] = checkup.examine(choice, loaded.env)
         return self._agents[key]
 
-    def _reviewer(self, loaded: LoadedCheck, author: Choice) -> list[checkup.Finding]:
+    def _reviewer(self, loaded: LoadedCheck, author: Choice) -> list[checkup.Remark]:
         """The reviewer is examined only if it differs from the agent that writes the patches."""
         try:
             reviewer = reviewer_for(loaded)
@@ -163,12 +162,12 @@ class Doctor:
             return [(NOTE, warning)]
         return self._agent(loaded, reviewer.choice) if reviewer and reviewer.choice != author else []
 
-    def _notices(self, loaded: LoadedCheck) -> list[checkup.Finding]:
+    def _notices(self, loaded: LoadedCheck) -> list[checkup.Remark]:
         if not (channels := deliver.channels(loaded.check, loaded.env)):
             # With no schedule, whatever calls `gate once` sees its exit code.
             message = f"None can reach you, as {notify.why_no_desktop(loaded.env)}. Give --notify or --notify-cmd."
             return [(PROBLEM if loaded.check.every else NOTE, message)]
-        found: list[checkup.Finding] = []
+        found: list[checkup.Remark] = []
         for channel in channels:
             key = channel, loaded.check.cwd if channel.kind == "command" else None
             if key not in self._sent:
@@ -182,7 +181,7 @@ class Doctor:
         return found
 
 
-def _secrets(loaded: LoadedCheck) -> list[checkup.Finding]:
+def _secrets(loaded: LoadedCheck) -> list[checkup.Remark]:
     """The values of secrets are never stored, so after a reboot there is only the login shell to ask."""
     if not (names := [name for name in loaded.saved.secrets if name not in loaded.saved.for_notices]):
         return []

@@ -8,24 +8,23 @@ import time
 from typing import NamedTuple
 
 from gate import GateError
-from gate.checks import store
 from gate.commands import review
 from gate.commands.secret_offers import offer_to_daemon
 from gate.incidents import patch_state
+from gate.incidents.branches import why_not_here
 from gate.ledger import checks, incidents, patches
 from gate.ledger.database import Database, LedgerError
 from gate.ledger.records import Incident, PatchRecord, PatchState, Revision, SkipReason
-from gate.scheduler import client
 from gate.system.log import describe
 from gate.system.progress import Progress
+from gate.wording import DAY
 from gate.workspace.apply import Fit, fit_of, is_committed
 from gate.workspace.checkout import Checkout
 from gate.workspace.patch import Patch
 
 APPLICABLE = (PatchState.VERIFIED, PatchState.SUSPECT, PatchState.STALE)
-WARN_UNSEEN = 7 * 86400  # Seconds for which a suspect patch is warned of where its checkout cannot be seen.
+WARN_UNSEEN = 7 * DAY  # For how long a suspect patch is warned of where its checkout cannot be seen.
 MISFIT = "Its lines have been edited in the checkout, so it no longer applies. Take those edits back, or reject it."
-STASHED = "It was made for edits that were then stashed, and waits until a tick finds them back."
 
 
 class PendingPatch(NamedTuple):
@@ -53,17 +52,17 @@ class PendingPatch(NamedTuple):
 def patch(db: Database, record: PatchRecord) -> PendingPatch:
     """Compares the patch with the checkout, and writes nothing."""
     incident = incidents.get(db, record.incident)
-    return _compared(db, record, incident)._replace(revision=incident.revision if incident else None)
+    return _compared(db, record)._replace(revision=incident.revision if incident else None)
 
 
-def _compared(db: Database, record: PatchRecord, incident: Incident | None) -> PendingPatch:
+def _compared(db: Database, record: PatchRecord) -> PendingPatch:
     name = record.check
     command = "undo" if record.in_tree else "apply"
     if not (record.in_tree or record.state in APPLICABLE):
         return PendingPatch(record)
     suspect = bool(record.in_tree and record.suspicion)
     unseen = PendingPatch(record, is_suspect_in_checkout=suspect and time.time() - record.made < WARN_UNSEEN)
-    if _is_elsewhere(db, name):
+    if not checks.is_here(db, name):
         return unseen._replace(obstacle=f"The check is on another host. Run `gate {command} {name}` there.")
     try:
         content = patch_state.content(db, record)
@@ -74,7 +73,7 @@ def _compared(db: Database, record: PatchRecord, incident: Incident | None) -> P
         raise
     except (GateError, OSError) as error:
         return unseen._replace(obstacle=f"gate cannot {command} it now: {describe(error)}")
-    if not record.in_tree and incident and (away := _why_it_waits(incident, checkout)):
+    if away := why_not_here(db, record, content, checkout):
         return PendingPatch(record, obstacle=away)
     if operation := checkout.operation():
         return PendingPatch(record, fit, f"The checkout is in the middle of a {operation}. End that first.", suspect)
@@ -107,9 +106,7 @@ def approve(db: Database, name: str, key: str, progress: Progress | None = None)
     _require_here(db, name, "apply")
     if (newest := review.latest(db, name)).id != record.id:
         raise GateError(f"patch {record.id} has been followed by patch {newest.id}. Read that with `gate diff {name}`.")
-    sentence = review.apply(db, record, progress=progress)
-    client.nudge(db.home)
-    return sentence
+    return review.apply(db, record, progress=progress)
 
 
 def reject(db: Database, name: str, key: str, why: str) -> str:
@@ -117,9 +114,7 @@ def reject(db: Database, name: str, key: str, why: str) -> str:
     if record.state is PatchState.REJECTED and review.note_from(db, name, why) in (None, record.note):
         return review.rejected(record)
     _require_as_shown(record, key)
-    sentence = review.reject(db, record, why)
-    client.nudge(db.home)
-    return sentence
+    return review.reject(db, record, why)
 
 
 def undo(db: Database, name: str, key: str) -> str:
@@ -129,16 +124,7 @@ def undo(db: Database, name: str, key: str) -> str:
     if (newest := review.last_put_in(db, name)) and newest.id != record.id:
         raise _moved_on(name, f"Patch {newest.id} is the one to undo first.")
     _require_here(db, name, "undo")
-    sentence = review.undo(db, name)
-    client.nudge(db.home)
-    return sentence
-
-
-def _why_it_waits(incident: Incident, checkout: Checkout) -> str:
-    """A patch waits while its branch is not checked out, or its edits are stashed. It is not stale for that."""
-    if (revision := incident.revision) and revision.branch != checkout.branch() and revision.commit != checkout.head():
-        return f"It was made on {revision.branch or 'another commit'}, and waits until the checkout is back there."
-    return STASHED if incident.parked else ""
+    return review.undo(db, name)
 
 
 def _is_still_in(content: Patch, checkout: Checkout, fit: Fit) -> bool:
@@ -185,12 +171,8 @@ def _require_as_shown(record: PatchRecord, key: str) -> None:
 
 
 def _require_here(db: Database, name: str, command: str) -> None:
-    if _is_elsewhere(db, name):  # `review` would take this process's folder for the checkout.
+    if not checks.is_here(db, name):  # `review` would take this process's folder for the checkout.
         raise GateError(f"the checkout is on another host. Run `gate {command} {name}` in it.")
-
-
-def _is_elsewhere(db: Database, name: str) -> bool:
-    return db.shared and not store.path_of(db.home, name).exists()
 
 
 def _moved_on(name: str, how: str = "Read it again.") -> GateError:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gate.agents.checkup import GOOD, NOTE, PROBLEM, Finding
+from gate.agents.checkup import GOOD, NOTE, PROBLEM, Remark
 from gate.evidence.record import IN_CODE, Kind
 from gate.ledger import troubles
 from gate.ledger.database import Database
@@ -19,7 +19,7 @@ from gate.workspace.loaded import LoadedCheck
 PATIENCE = 20  # Seconds to wait for a running tick, such as the first one after `gate new`.
 
 
-def rehearse(db: Database, loaded: LoadedCheck, *, repairs: bool) -> Iterator[tuple[str, Finding]]:
+def rehearse(db: Database, loaded: LoadedCheck, *, repairs: bool) -> Iterator[tuple[str, Remark]]:
     check = loaded.check
     if not loaded.owners.folder.is_dir():
         fix = f"Restore it, or run `gate rm {check.name}`."
@@ -56,7 +56,7 @@ def _in_place_of_a_tick(db: Database, loaded: LoadedCheck) -> Iterator[CancelTok
             yield cancel
 
 
-def _judged(loaded: LoadedCheck, result: ProbeResult) -> Finding:
+def _judged(loaded: LoadedCheck, result: ProbeResult) -> Remark:
     """A probe that fails on a defect is doing its job. It has a problem only if it cannot test anything."""
     if not (evidence := result.evidence):
         return GOOD, "It runs, and passes."

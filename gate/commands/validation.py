@@ -43,8 +43,7 @@ def validate(db: Database, loaded: LoadedCheck, *, beside: Mapping[str, Check] |
         _validate_urls(db, check)
     for key, name in (("agent", check.agent), ("reviewer", check.reviewer)):
         if name.lower() not in ("auto", "none"):
-            from gate.checks.agentsfile import load_profiles
-            from gate.checks.profiles import profile_for
+            from gate.checks.profiles import load_profiles, profile_for
 
             try:
                 profile_for(replace(check, agent=name), load_profiles(db.home))

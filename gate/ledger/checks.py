@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from gate.checks import store
 from gate.ledger import stored
 from gate.ledger.database import Database, LedgerError, private
 from gate.ledger.records import CheckState, ProbeHistory
@@ -125,6 +126,16 @@ def end_pauses(db: Database, now: float) -> None:
 def _drop_requests(db: Database, name: str) -> None:
     db.change("DELETE FROM wakeups WHERE check_name = ?", name)
     db.change("UPDATE incidents SET queued = NULL WHERE check_name = ? AND closed IS NULL", name)
+
+
+def is_here(db: Database, name: str) -> bool:
+    """With a shared ledger, a check that has no file here is another host's."""
+    return not db.shared or store.path_of(db.home, name).exists()
+
+
+def saved_here(db: Database, name: str) -> store.Saved | None:
+    """The check's file, or None if the check is another host's. It raises if the file has been lost."""
+    return store.load(db.home, name) if is_here(db, name) else None
 
 
 def is_on(db: Database, name: str) -> bool:

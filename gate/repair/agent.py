@@ -7,8 +7,7 @@ from typing import NamedTuple
 from gate import GateError
 from gate.agents.choose import choose
 from gate.agents.record import Choice
-from gate.checks.agentsfile import load_profiles
-from gate.checks.profiles import Profile, profile_for
+from gate.checks.profiles import Profile, load_profiles, profile_for
 from gate.repair.limits import time_limit
 from gate.system.digest import digest_of
 from gate.workspace.loaded import LoadedCheck

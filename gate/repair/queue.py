@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from gate import GateError
-from gate.checks.agentsfile import load_profiles
+from gate.checks.profiles import load_profiles
 from gate.evidence.record import IN_CODE
 from gate.incidents.decision import Decision
 from gate.incidents.life import leave_asleep

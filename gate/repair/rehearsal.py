@@ -1,6 +1,6 @@
 """A rehearsal tries a check's probe where an agent would work, with no agent."""
 
-from gate.agents.checkup import GOOD, NOTE, PROBLEM, Finding
+from gate.agents.checkup import GOOD, NOTE, PROBLEM, Remark
 from gate.evidence.record import Evidence
 from gate.probe.run import ProbeResult
 from gate.repair import lacking
@@ -12,7 +12,7 @@ from gate.workspace.loaded import LoadedCheck
 from gate.workspace.workspace import Workspace
 
 
-def try_workspace(loaded: LoadedCheck, failure: Evidence | None, cancel: CancelToken) -> Finding:
+def try_workspace(loaded: LoadedCheck, failure: Evidence | None, cancel: CancelToken) -> Remark:
     """`failure` is what the probe shows in the checkout, or None if it passes there."""
     where = "in a copy" if loaded.check.workspace == "copy" else "when confined"
     make = workspace.copied if loaded.check.workspace == "copy" else workspace.in_place

@@ -6,14 +6,13 @@ import time
 from gate.ledger.connect import connect
 from gate.ledger.database import Database
 from gate.scheduler import turn
-from gate.scheduler.client import waker_lock
+from gate.scheduler.client import load_with_secrets, waker_lock
 from gate.scheduler.timekeeper import Timekeeper
 from gate.system import signals
 from gate.system.home import find_home
 from gate.system.locks import try_lock
 from gate.system.log import log_failure
 from gate.system.waiting import wait_for
-from gate.workspace.loaded import load
 
 
 def answer(db: Database, name: str) -> None:
@@ -21,7 +20,7 @@ def answer(db: Database, name: str) -> None:
 
     def is_done() -> bool:
         for _ in timekeeper.turns(time.time()):
-            loaded = load(db.home, name)
+            loaded = load_with_secrets(db.home, name)
             turn.take_turn(db, loaded, None)
             turn.send_notices(db, loaded)
         return bool(signals.caught() or not timekeeper.woken(time.time()))

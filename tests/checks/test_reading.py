@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from gate import GateError
 from gate.checks import checkfile, store
-from gate.checks.agentsfile import load_profiles
 from gate.checks.fields import options_of
 from gate.checks.options import Check
-from gate.checks.profiles import Profile
+from gate.checks.profiles import Profile, load_profiles
 from gate.checks.yamlfile import Document
 from gate.system.home import Home
 

@@ -85,6 +85,12 @@ def test_it_names_the_secrets_that_a_reboot_would_lose(gate):
     assert "lacks LOST_TOKEN" in findings(gate, code=1)["probe"]
 
 
+def test_it_tries_the_probe_with_the_secrets_that_the_daemon_holds(gate):
+    gate.new("1h", 'test -n "$HELD_TOKEN"', env={"HELD_TOKEN": SECRET})
+    wait_for(gate.history)
+    assert "lacks" not in findings(gate, code=0)["probe"]
+
+
 def test_a_schedule_needs_the_daemon_or_cron(gate):
     gate.new("1h", "true")
     wait_for(gate.history)

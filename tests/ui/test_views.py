@@ -27,10 +27,18 @@ def test_a_patch_is_stale_under_an_edit_of_its_line_and_only_waits_on_another_br
     gate.git("switch", "-qc", "other")
     gate.write("app.txt", "fixed here\n")
     gate.commit()
-    assert "Patch 1 is verified. It was made on main, and waits" in gate("status").stdout
+    assert "Patch 1 is verified. It was made on the branch main" in gate("status").stdout
     gate("once", "c", code=0)
     why = gate("why").stdout
     assert ("Incident 1, set aside" in why, "other at " in why, "main at " in gate("diff").stderr) == (True,) * 3
+
+
+def test_a_patch_is_offered_after_its_branch_has_been_renamed(gate):
+    scenes.with_patch(gate)
+    gate.git("branch", "-m", "trunk")
+    gate.commit()
+    assert "gate apply" in gate("status").stdout
+    gate("apply", code=0)
 
 
 @pytest.mark.parametrize("options", [(), ("--workspace", "in-place")])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gate import GateError
-from gate.checks.agentsfile import load_profiles
+from gate.checks.profiles import load_profiles
 from gate.ledger import checks, heartbeats, incidents, ticks
 from gate.ledger.connect import Pool
 from gate.ledger.database import Database

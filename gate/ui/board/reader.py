@@ -13,9 +13,9 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from gate.commands import pending
+from gate.commands import pending, review
 from gate.incidents import patch_state
-from gate.ledger import patches, ticks
+from gate.ledger import ticks
 from gate.ledger.database import Database
 from gate.ledger.records import PatchRecord
 from gate.system.progress import Progress
@@ -149,8 +149,7 @@ def logs_page(db: Database, name: str, *, failed: bool = False) -> Page:
 
 
 def patch_page(db: Database, name: str) -> Page:
-    if not (record := next(iter(patches.of_check(db, name)), None)):
-        return Page(f"{name}: patch", [Block("No agent has proposed a patch for this check.", "dim")])
+    record = review.latest(db, name)
     offered = pending.patch(db, record)
     blocks = [*_labelled(patch_view.lines(offered)), Block()]
     blocks += [Block(line, DIFF.get(part, "")) for part, line in diff.marked(patch_state.content(db, record).diff)]

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from gate import GateError
 from gate.checks import store
-from gate.checks.agentsfile import load_profiles
-from gate.checks.profiles import Profile, profile_for
+from gate.checks.profiles import Profile, load_profiles, profile_for
 from gate.incidents.recovery import is_dead
 from gate.ledger import budget, checks, heartbeats
 from gate.ledger.database import Database

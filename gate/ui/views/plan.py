@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from gate import GateError
 from gate.agents.choose import choose
 from gate.agents.record import Choice
-from gate.checks.agentsfile import load_profiles
 from gate.checks.options import Check
-from gate.checks.profiles import Profile, profile_for
+from gate.checks.profiles import Profile, load_profiles, profile_for
 from gate.probe.subject import Subject, subject_of
 from gate.repair.agent import reviewer_for, unreviewed_warning
 from gate.repair.limits import run_cost, time_limit

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from gate.checks import store
-from gate.checks.agentsfile import load_profiles
+from gate.checks.profiles import load_profiles
 from gate.commands import pending
 from gate.commands.pending import PendingPatch
 from gate.ledger import heartbeats, incidents, patches, ticks

@@ -1,5 +1,8 @@
 """Checks in the states that the board and the page are for, reached by real ticks."""
 
+from tests.repair.test_one_cause import TIDY, two_checks
+from tests.support.sums import FIX
+
 PROBE = "sh check.sh"
 MARKUP = "[bold red]loud[/] [/nope] <script>document.title='owned'</script><img src=x onerror=alert(1)>"
 CHECK = f"""printf '\\033]0;owned\\007\\033[2J%s\\n' "{MARKUP}"
@@ -65,3 +68,9 @@ def app_text(gate):
 
 def patch_state(gate):
     return gate.json("diff", "c")["state"]
+
+
+def with_shared_patch(gate):
+    """The patch that `tests` has waiting also fixes `lint`."""
+    two_checks(gate, f"{FIX}; {TIDY}")
+    assert gate.json("once", "lint")["asleep"] == "shared-run"

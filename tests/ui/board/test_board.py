@@ -113,6 +113,12 @@ async def test_a_suspect_patch_in_the_checkout_is_flagged_until_it_is_undone(gat
         await seat.key("y", "Undid patch 1", gone="suspect-patch")
 
 
+async def test_a_check_that_shares_a_run_shows_its_patch(gate):
+    scenes.with_shared_patch(gate)
+    async with board(gate, "▸ lint", "Press d") as seat:
+        await seat.key("d", "patch 1 is verified")
+
+
 async def test_a_slow_apply_shows_its_step(gate):
     hold = scenes.with_slow_apply(gate)
     async with board(gate, "patch-waiting") as seat:
