@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -88,6 +89,8 @@ class Stage:
         self.shell(case.get("prepare"))
         if (tick := self.tick({}))["outcome"] != "passed":
             return "invalid", 0, f"It did not pass at first. {tick['reason']}"
+        if self.given.never_passed:
+            shutil.rmtree(self.home)
         time.sleep(1)  # Python misses an edit of the same size that is made within a second.
         self.shell(case["break"])
         for count in range(1, TICKS + 1):
@@ -142,6 +145,7 @@ def main() -> None:
     parser.add_argument("paths", nargs="+", type=Path, metavar="PROJECT CASES")
     parser.add_argument("--gate", default=GATE, help="the command to score")
     parser.add_argument("--no-setup", action="store_true", help="do not give gate the project's install command")
+    parser.add_argument("--never-passed", action="store_true", help="have gate forget the passing tick of each case")
     parser.add_argument("--options", default="", help="more options for the check, as in --options=--network")
     parser.add_argument("--timeout", default="60s", help="for each run of the probe")
     parser.add_argument("--only", action="append", help="the id of a case to run")

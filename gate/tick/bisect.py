@@ -1,12 +1,13 @@
 """Finds the commit that brought a failure in."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from gate.ledger.records import Culprit
-from gate.system.git import git, names
+from gate.system.git import GitFailed, git, names
+from gate.tick.experiments import Comparison, Experiments
 
 MOST_RUNS, MOST_SECONDS = 8, 600  # No run starts after that time.
 MOST_COMMITS = 2 ** (MOST_RUNS - 1)  # One run is kept for the commit before the one that is found.
@@ -15,6 +16,22 @@ MOST_COMMITS = 2 ** (MOST_RUNS - 1)  # One run is kept for the commit before the
 class _Commit(NamedTuple):
     parents: list[str]
     subject: str
+
+
+def culprit_since(copy: Experiments, compared: Comparison, passed: Iterable[str]) -> Culprit | None:
+    """Bisects the owner's finished work in the copy. `passed` are the commits that have passed, newest first."""
+
+    def fails(commit: str) -> bool | None:
+        trial = copy.run_commit(commit)
+        return compared.is_new_in(trial.result) if trial else None
+
+    if not (copy.finished and (head := copy.finished.commit)):
+        return None
+    try:
+        found = first_bad(copy.top, head, dict.fromkeys(passed), fails)
+    except GitFailed:
+        return None
+    return found and found._replace(subject=copy.loaded.redact(found.subject)[:200])
 
 
 def first_bad(top: Path, bad: str, passed: Collection[str], fails: Callable[[str], bool | None]) -> Culprit | None:

@@ -10,9 +10,11 @@ from gate.probe.subject import Subject, subject_of
 from gate.repair.clean_tree import uncommitted_output
 from gate.system.digest import digest_of
 from gate.system.git import GitFailed
-from gate.tick.cause import BY_RULES, Inquiry, lost_read_permission, may_be_the_date, without_a_pass
+from gate.tick.cause import Inquiry, lost_read_permission, may_be_the_date
 from gate.tick.decide import PATIENCE, goes_ahead, is_settling
 from gate.tick.experiments import CheckoutChanged, Experiments
+from gate.tick.findings import BY_RULES
+from gate.tick.first_failure import without_a_pass
 from gate.tick.machine_changes import MachineChanges
 from gate.tick.runs import Runs
 from gate.workspace.revision import Tree
@@ -29,21 +31,21 @@ class CauseFinder:
         self._failing_since = runs.history.failing_since or runs.started
         self._machine_changes: dict[str, MachineChanges] = {}
         self._findings: dict[str, Finding] = {}
-        self._failed_in_a_copy: tuple[str, ...] = ()
+        self._failed_in_a_copy: list[tuple[str, ...]] = []  # The failures of each tree that failed there.
 
     def confirms_in_a_copy(self) -> bool:
-        """Whether experiments, made after the first run, have shown the failure again and blamed the code.
+        """Whether experiments, made after the first run, have shown the failure twice more and blamed the code.
 
-        Uncommitted edits and `--apply auto` each cost a repair one more run of the probe. Where both do, the run in
-        the copy stands in for the second in the checkout. Elsewhere that would only cost each flake a copy.
+        A flake must fail three times to get as far as an agent: twice in the checkout, and once in a copy. Beside
+        uncommitted edits a copy runs the commit as well, and that run can stand in for the second in the checkout.
         """
-        runs, check, tree = self.runs, self.loaded.check, self.runs.tree
-        costs_two_more = check.apply == "auto" and tree and tree.commit and tree.edits
+        runs, tree, failure = self.runs, self.runs.tree, self.runs.seen[-1]
+        check, is_new = self.loaded.check, runs.trees and tree and not runs.trees.passes.of(tree)
         is_ordinary = check.confirm == 2 and not check.remedy and not runs.context.incident and runs.steady
-        if not (costs_two_more and is_ordinary):
+        if not (is_new and tree and tree.commit and tree.edits and is_ordinary) or failure.overlaps(runs.history.flaky):
             return False
-        failure = runs.seen[-1]
-        return self.finding_for(failure).blame is Blame.CODE and failure.failures == self._failed_in_a_copy
+        blames_code = self.finding_for(failure).blame is Blame.CODE
+        return blames_code and sum(map(failure.overlaps, self._failed_in_a_copy)) > 1
 
     def is_unprovoked(self) -> bool:
         """Whether this code has passed, and nothing that gate can see accounts for its failing now."""
@@ -95,8 +97,8 @@ class CauseFinder:
                 elif machine:
                     found = Inquiry(copy, failure, machine).decide(self._known_culprit(failure))
                 else:
-                    found = without_a_pass(copy, failure)
-                self._failed_in_a_copy = copy.failures_now
+                    found = without_a_pass(copy, failure, is_overruled=self._is_overruled())
+                self._failed_in_a_copy = list(copy.failures.values())
         except CheckoutChanged:
             return Finding(Blame.UNSETTLED, "The checkout changed while gate was looking.")
         except GitFailed:  # git has pruned the commit that passed.
@@ -105,6 +107,11 @@ class CauseFinder:
         if is_outside and uncommitted_output(loaded, failure, self._failing_since):
             return BY_RULES  # To a probe that asks git what has changed, any older tree fails in a copy.
         return found._replace(reason=loaded.redact(found.reason), advice=loaded.redact(found.advice))
+
+    def _is_overruled(self) -> bool:
+        """Whether the owner asks for a repair with `gate wake`, or an agent has been at work on the incident."""
+        incident = self.runs.context.incident
+        return bool(incident and (incident.runs or Cause.PERSON in self.wake_causes))
 
     def _changes_since_the_pass(self, tree: Tree, failure: Evidence) -> MachineChanges | None:
         """Counted from this tree's own pass, or else from the check's last. None if the check has never passed."""

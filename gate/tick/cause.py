@@ -7,18 +7,19 @@ import os
 from functools import cached_property
 
 from gate.evidence.causes import outside_cause
-from gate.evidence.record import IN_CODE, Evidence, Kind
+from gate.evidence.record import Evidence, Kind
 from gate.ledger.records import Blame, Culprit, Finding
-from gate.system.git import GitFailed
-from gate.tick.bisect import first_bad
+from gate.tick import findings
+from gate.tick.bisect import culprit_since
+from gate.tick.builds import Builds
 from gate.tick.experiments import Comparison, Experiments
+from gate.tick.findings import BY_RULES, short, unfinished_work
 from gate.tick.machine_changes import MachineChanges
 from gate.tick.needs import Difference
 from gate.workspace.passes import Passes
-from gate.workspace.revision import Tree
+from gate.workspace.revision import Tree, tree_of
 from gate.workspace.trials import Trial
 
-BY_RULES = Finding(Blame.RULES)
 MOST_NAMED = 4  # Of the changes to the machine.
 
 
@@ -40,15 +41,6 @@ def lost_read_permission(copy: Experiments) -> Finding | None:
     return None
 
 
-def without_a_pass(copy: Experiments, failure: Evidence) -> Finding:
-    """With nothing to compare, the rules decide, unless the owner's finished work passes."""
-    if failure.kind not in IN_CODE or not copy.finished or copy.finished.id == copy.tree.id:
-        return BY_RULES
-    then = copy.run(copy.finished, "your finished work")
-    now = copy.run(copy.tree, "this code") if then and not then.result.evidence else None
-    return _unfinished_work(copy, "passes in a copy") if now and now.result.evidence else BY_RULES
-
-
 class Inquiry:
     """One failure of a check that has passed before. It writes to no ledger, and runs the probe only in a copy."""
 
@@ -68,6 +60,7 @@ class Inquiry:
             or self._comes_from_unfinished_work()
             or self._difference.missing_variable(self.failure.excerpt)
             or self._difference.missing_program(self.failure.excerpt)
+            or self._comes_from_a_build()
             or self._in_the_code(culprit)
         )
 
@@ -86,26 +79,25 @@ class Inquiry:
     def _passes_in_a_copy(self) -> Finding | None:
         if not self._now or self._now.result.evidence or self.check.workspace != "copy":
             return None
-        # A copy also passes if it skips the failing test, for want of a secret or a service.
-        result = self._now.result
-        if "skip" in result.output.lower() and (lack := self.copy.what_the_copy_lacks(self.failure, result)):
-            advice = f"Add that with `gate set {self.check.name}`."
-            return Finding(Blame.MACHINE, f"A copy skips what fails. {lack}", advice)
+        if skipped := findings.skipped_in_a_copy(self.copy, self.failure, self._now.result):
+            return skipped
         return self._blame_checkout(self._missing_dependency(has_failed_setup=False))
 
     def _fails_without_the_change(self) -> Finding | None:
         compared, machine, difference = self._comparison, self.machine, self._difference
-        if not compared or not compared.fail_alike(" ".join((difference.added, *difference.paths))):
+        if not compared or not compared.fail_alike(difference.new_names):
             return None
         # The old code's failure proves nothing if it ran with dependencies that only the new code asks for.
         only_installs = machine.installs == machine.in_fingerprint
         if machine.installs and (only_installs or not self._is_set_up) and difference.changed_lists:
             return None
         if not self.last.is_certain:
-            return without_a_pass(self.copy, self.failure)
+            return findings.unfinished_if_the_commit_passes(self.copy) or BY_RULES
         if not self.copy.shows(self.failure, compared.now):
             said = "In a copy, this code and the code that last passed both fail alike."
             return self._blame_machine(said) if machine.in_fingerprint else None
+        if not machine.in_fingerprint and (build := self._comes_from_a_build()):
+            return build  # The old code has run what the owner built from the new.
         said = f"The code that last passed{_at(self.last.tree)} now fails in the same way, in a copy."
         if may_be_the_date(self.failure, machine):
             return self._blame_date(said)
@@ -120,15 +112,38 @@ class Inquiry:
 
     def _comes_from_unfinished_work(self) -> Finding | None:
         copy, finished, compared = self.copy, self.copy.finished, self._sound_comparison
+        if self._comes_from_edits_left_behind():
+            return unfinished_work(copy, "passes in a copy")
         if not finished or finished.id == copy.tree.id:
             return None
         if not (compared and (trial := copy.run(finished, "your finished work"))):
-            return _unfinished_work(copy, "has passed") if Passes(self.loaded).of(finished) else None
+            return unfinished_work(copy, "has passed") if Passes(self.loaded).of(finished) else None
         fails = compared.is_new_in(trial.result)
         if fails is None:
-            advice = f"gate takes up commit {_short(finished)} once your work no longer hides its failure."
-            return _unfinished_work(copy, "fails too, in another way")._replace(advice=advice)
-        return None if fails else _unfinished_work(copy, "passes in a copy")
+            advice = f"gate takes up commit {short(finished)} once your work no longer hides its failure."
+            return unfinished_work(copy, "fails too, in another way")._replace(advice=advice)
+        fares = "fails no more than the code that last passed" if trial.result.evidence else "passes in a copy"
+        return None if fails else unfinished_work(copy, fares)
+
+    def _comes_from_edits_left_behind(self) -> bool:
+        """Edits that have passed can fail once a stash or a switch of branch has taken away what they build on."""
+        copy, finished, passed = self.copy, self.copy.finished, self.last.tree.commit
+        if not (finished and finished.edits and passed and self._sound_comparison):
+            return False
+        if passed != copy.tree.commit and self.loaded.checkout.descends_from(passed):
+            return False  # A new commit has to work with the edits that were there.
+        bare = copy.run(tree_of(copy.top, finished.commits, {}), "your last commit")
+        return bool(bare and not bare.result.evidence)
+
+    def _comes_from_a_build(self) -> Finding | None:
+        if self.check.workspace != "copy" or not (compared := self._sound_comparison):
+            return None
+        builds = Builds(self.copy, self.last.ignored, self._difference.paths)
+        return (
+            builds.left_over()
+            or builds.installed_in_place_of_sources(compared.now)
+            or builds.run_in_place_of_sources(compared.now, self._last_tree, compared.then)
+        )
 
     def _in_the_code(self, culprit: Culprit | None) -> Finding:
         if not (compared := self._sound_comparison):
@@ -139,8 +154,9 @@ class Inquiry:
             return Finding(Blame.CODE, "It came with new versions of dependencies, which are installed.")
         fares = "does not have this failure" if compared.then.evidence else "still passes"
         said = f"In a copy, this code fails and the code that last passed{_at(self.last.tree)} {fares}."
-        if culprit := culprit or self._bisect(compared):
-            began = f'It began with {culprit.commit[:7]}, "{culprit.subject}".'
+        passed = (each.tree.commit for each in Passes(self.loaded).newest_first() if each.tree.commit)
+        if culprit := culprit or culprit_since(self.copy, compared, passed):
+            began = findings.began_with(culprit)
             if self._is_all_from_work_in_progress(culprit):
                 return Finding(Blame.UNFINISHED, f"It comes from your work in progress. {began}", culprit=culprit)
             said += f" {began}"
@@ -149,37 +165,21 @@ class Inquiry:
     def _is_all_from_work_in_progress(self, culprit: Culprit) -> bool:
         """Whether the commit is marked so, and the finished commits on top of it have added no failure."""
         copy, end = self.copy, self.loaded.checkout.end_of_work_in_progress(culprit.commit)
-        then = copy.run(copy.at_commit(end), f"commit {end[:7]}") if end else None
+        then = copy.run_commit(end) if end else None
         now = copy.run(copy.finished, "your finished work") if then and copy.finished else None
         return bool(then and now and Comparison(then.result, now.result).fail_alike(added=""))
 
-    def _bisect(self, compared: Comparison) -> Culprit | None:
-        def fails(commit: str) -> bool | None:
-            trial = self.copy.run(self.copy.at_commit(commit), f"commit {commit[:7]}")
-            return compared.is_new_in(trial.result) if trial else None
-
-        if not (self.copy.finished and (head := self.copy.finished.commit)):
-            return None
-        passed = dict.fromkeys(each.tree.commit for each in Passes(self.loaded).newest_first() if each.tree.commit)
-        try:
-            found = first_bad(self.copy.top, head, passed, fails)
-        except GitFailed:
-            return None
-        return found and found._replace(subject=self.loaded.redact(found.subject)[:200])
-
     def _missing_dependency(self, *, has_failed_setup: bool) -> Finding | None:
         if self.machine.installs:
-            return None
-        blames_machine = has_failed_setup or self.failure.kind is Kind.ENVIRONMENT
-        found = self._difference.not_installed(blames_machine=blames_machine)
+            found = self._difference.not_upgraded()
+        else:
+            blames_machine = has_failed_setup or self.failure.kind is Kind.ENVIRONMENT
+            found = self._difference.not_installed(blames_machine=blames_machine)
         return found or self._difference.missing_package(self.failure.reason)
 
     def _blame_checkout(self, dependency: Finding | None) -> Finding:
         """For code that fails in the checkout and passes in a copy."""
-        setup = self.check.setup
-        how = f"after `{setup}`, " if setup else ""
-        apart = "" if self.check.network else ", no network, its own ports"
-        said = f"The same code passes in a copy, {how}with fresh caches{apart}, no secrets and an empty home."
+        setup, said = self.check.setup, findings.passes_in_a_copy(self.check)
         if dependency:
             return self._blame_machine(f"{said} {dependency.reason}", dependency.advice)
         may_be_stale = self.last.tree.id != self.copy.tree.id or self.machine.in_words
@@ -202,6 +202,10 @@ class Inquiry:
         return Difference(self.loaded, self.last.tree, self.copy.tree)
 
     @cached_property
+    def _last_tree(self) -> Tree:
+        return self.copy.as_it_passed(self.last.tree)
+
+    @cached_property
     def _now(self) -> Trial | None:
         """The failing tree, in the copy."""
         self.copy.touch(self._difference.paths)
@@ -220,7 +224,7 @@ class Inquiry:
         """None unless the failing tree fails in the copy too, and the last that passed can be run."""
         if not (self._now and self._now.result.evidence):
             return None
-        then = self.copy.run(self.copy.as_it_passed(self.last.tree), "the code that last passed")
+        then = self.copy.run(self._last_tree, "the code that last passed")
         return Comparison(then.result, self._now.result) if then else None
 
     @cached_property
@@ -232,18 +236,7 @@ class Inquiry:
         return compared
 
 
-def _unfinished_work(copy: Experiments, commit_fares: str) -> Finding:
-    assert copy.finished
-    copy.keep_for_the_repair()
-    work = "uncommitted edits" if copy.finished.commit == copy.tree.commit else "work in progress"
-    return Finding(Blame.UNFINISHED, f"It comes from your {work}: commit {_short(copy.finished)} {commit_fares}.")
-
-
 def _at(tree: Tree) -> str:
     if not tree.commit:
         return ""
-    return f" ({_short(tree)}, with edits)" if tree.edits else f" ({_short(tree)})"
-
-
-def _short(tree: Tree) -> str:
-    return (tree.commit or "")[:7]
+    return f" ({short(tree)}, with edits)" if tree.edits else f" ({short(tree)})"

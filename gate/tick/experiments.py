@@ -1,8 +1,12 @@
 """Runs the probe on several trees in one copy of the checkout, and compares how they fail."""
 
+import os
 import re
+import shutil
+from collections.abc import Collection
 from contextlib import ExitStack
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from gate.evidence.record import Evidence
@@ -10,11 +14,12 @@ from gate.probe.run import ProbeResult
 from gate.repair import lacking
 from gate.repair.faithful import shows_its_errors, way_back
 from gate.system.waiting import CancelToken
-from gate.workspace import tracker, trials
+from gate.workspace import files, machine, tracker, trials
 from gate.workspace.copy import NoCopy
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.passes import Passes
 from gate.workspace.revision import GONE, Tree, submodule_at, tree_of
+from gate.workspace.sweep import remove
 from gate.workspace.trials import Trial, Trials
 
 
@@ -30,16 +35,47 @@ class Experiments(ExitStack):
         super().__init__()
         self.loaded, self.tree, self.last, self.cancel = loaded, tree, last, cancel
         self.top = loaded.checkout.root
-        self.failures_now: tuple[str, ...] = ()  # The failures that the failing tree has shown in the copy.
+        self.failures: dict[str, tuple[str, ...]] = {}  # Those that each tree has shown in the copy, by its id.
 
     def run(self, tree: Tree, called: str) -> Trial | None:
         """None if the tree cannot be run, or if the probe ran the checkout's own code and so proves nothing."""
         if not self._copy:
             return None
         trial = self._copy.run(tree, f"probing {called} in a copy")
-        if tree is self.tree and trial and trial.result.evidence:
-            self.failures_now = trial.result.evidence.failures
+        if trial and trial.result.evidence:
+            self.failures[tree.id] = trial.result.evidence.failures
         return trial if trial and not way_back(self._copy.space, trial.result) else None
+
+    def run_commit(self, commit: str) -> Trial | None:
+        return self.run(self.at_commit(commit), f"commit {commit[:7]}")
+
+    def run_without(self, tree: Tree, paths: Collection[str]) -> ProbeResult | None:
+        """Sets these files or folders aside for one run. None if the tree cannot be run."""
+        if not (self._copy and self._copy.turn_into(tree)):
+            return None
+        space = self._copy.space
+        self.loaded.progress(f"probing a copy without {self.loaded.redact(min(paths))}")
+        there = [space.root / path for path in paths if os.path.lexists(space.root / path)]
+        aside = {place: space.scratch / f"aside-{number}" for number, place in enumerate(there)}
+        try:
+            for place, kept in aside.items():
+                _move(place, kept)
+            trials.set_up(space)
+            result = space.probe()
+            for place, kept in aside.items():
+                _move(kept, place)
+        except OSError:
+            self._copy = None  # It may now lack some files, so no later run in it would prove anything.
+            return None
+        # A build tool may have made something without these sources, and must make it again with them.
+        self._copy.touch(list(tree.listing(self.top).keys() & paths))
+        return result
+
+    def left_alone(self, path: str) -> bool:
+        """Whether the copy has this ignored file as the owner does, so that no run there has built it again."""
+        here = self._copy and machine.stat_of(f"{self._copy.space.root}/{path}")
+        owners = machine.stat_of(f"{self.top}/{path}")
+        return bool(here and owners and here.st_mtime_ns <= owners.st_mtime_ns)
 
     def touch(self, paths: list[str]) -> None:
         if self._copy:
@@ -56,7 +92,7 @@ class Experiments(ExitStack):
 
     def keep_for_the_repair(self) -> None:
         """The repair and its verification then need not show again that a copy fails."""
-        if self.failures_now and self._copy:
+        if self.tree.id in self.failures and self._copy:
             self._copy.remember()
 
     @cached_property
@@ -120,6 +156,21 @@ class Comparison(NamedTuple):
         if not (new := _failures(other) - _failures(self.then)):
             return False
         return True if new & _failures(self.now) or _is_same_error(other, self.now) else None
+
+
+def is_same_outcome(one: ProbeResult, other: ProbeResult) -> bool:
+    """Whether both runs pass, or both fail with the same tests and the same types of error."""
+    first, second = (each.evidence and each.evidence.fingerprint for each in (one, other))
+    return first == second
+
+
+def _move(source: Path, target: Path) -> None:
+    """Replaces the target. A link that the probe has made could lead out of the copy, so none is followed."""
+    if files.is_behind_a_link(source) or files.is_behind_a_link(target):
+        raise NotADirectoryError(target)
+    if os.path.lexists(target):
+        remove(target)
+    shutil.move(source, target)
 
 
 def _failures(result: ProbeResult) -> set[str]:

@@ -22,6 +22,7 @@ from gate.workspace.files import Change
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.passes import Passes
 from gate.workspace.revision import Tree, differing, submodule_at
+from gate.workspace.secret_paths import is_env_file, is_sample
 
 MOST_FILES = 500  # Of the changed files, besides pins and dependency lists, that are searched for a name.
 _NODE, _PYTHON = "npm|npx|node|yarn|pnpm|jest|vitest|mocha|tsc|eslint", r"python[\d.]*|pytest|uv|poetry|pipenv|tox|mypy"
@@ -47,6 +48,7 @@ _SELF_CHECKING = {"go.mod": "go mod download", "Cargo.lock": "cargo fetch", "Gem
 _READS_VARIABLE = (
     r"""(?:(?i:env(?:iron)?(?:\.get|\.fetch|::var(?:_os)?)?)\s*[.\[(!]\(?\s*["']?|\$\{?)([A-Z][A-Z\d_]{2,})\b"""
 )
+_IS_MISSING = r"(?i)not set|missing|required|KeyError"
 
 
 class _ChangedList(NamedTuple):
@@ -55,6 +57,7 @@ class _ChangedList(NamedTuple):
     path: str
     tools: str
     asked: dict[str, str] | None  # The versions that it newly asks for. None where its format is not read here.
+    before: dict[str, str]  # The versions that it used to ask for.
 
 
 class Difference:
@@ -70,6 +73,11 @@ class Difference:
         self._changes = Passes(loaded).diff(old, new, settings.union(self.paths[:MOST_FILES]))
         self._settings = [each for each in self._changes if each.path in settings]
         self.added = "\n".join(line for each in self._changes for line in _only_in(each.after, each.before))
+
+    @property
+    def new_names(self) -> str:
+        """A text that has the name of every test that the change adds."""
+        return " ".join((self.added, *self.paths))
 
     def unmet_pin(self, output: str, cancel: CancelToken) -> Finding | None:
         """A pin of a language that the probe does not use, and that its failure does not name, is no cause."""
@@ -100,22 +108,31 @@ class Difference:
         found = []
         for name, (tools, _) in _INSTALLERS.items():
             for change in (each for each in self._settings if _list_name(each.path) == name and each.new):
-                asked = _newly_asked(name, change)
+                asked, before = _newly_asked(name, change), versions.dependencies(name, change.before)
                 # Installing would not mend a list that the change has made unreadable.
-                is_broken = asked is None and versions.dependencies(name, change.before) is not None
+                is_broken = asked is None and before is not None
                 if asked != {} and not is_broken and self._may_use(tools):
-                    found.append(_ChangedList(change.path, tools, asked))
+                    found.append(_ChangedList(change.path, tools, asked, before or {}))
         return found
 
     def not_installed(self, *, blames_machine: bool) -> Finding | None:
         """For when nothing has been installed since the pass. `blames_machine` is what the failure suggests."""
-        for path, tools, asked in self.changed_lists:
+        for path, tools, asked, _ in self.changed_lists:
             if asked is None or not all(self._has(tools, package, allowed) for package, allowed in asked.items()):
                 return self._install(path, self._installer(path, tools))
         for change in self._settings:
             name = os.path.basename(change.path)
             if blames_machine and name in _SELF_CHECKING and _newly_asked(name, change) != {}:
                 return self._install(change.path, _SELF_CHECKING[name])
+        return None
+
+    def not_upgraded(self) -> Finding | None:
+        """For when something has been installed since the pass, but a package is still at the version it had."""
+        for path, tools, asked, before in self.changed_lists:
+            for package, allowed in (asked or {}).items():
+                is_as_before = package in before and self._has(tools, package, before[package])
+                if is_as_before and not self._has(tools, package, allowed):
+                    return self._install(path, self._installer(path, tools))
         return None
 
     def missing_package(self, reason: str) -> Finding | None:
@@ -130,6 +147,8 @@ class Difference:
 
     def missing_variable(self, output: str) -> Finding | None:
         """A variable that the new lines read, that the failure complains of, and that the check does not have."""
+        if found := self._missing_from_env_file(output):
+            return found
         for name in sorted(set(re.findall(_READS_VARIABLE, self.added))):
             is_set = name in self.loaded.env or re.search(rf"""\b{name}["']?\]?\s*=(?!=)""", self.added)
             if not is_set and _complains_of(name, output) and not self._is_typo(name):
@@ -147,6 +166,20 @@ class Difference:
             if name in new_words and not machine.find_program(self.loaded, name) and not self._is_typo(name):
                 what = f"The change needs the program {name}, which is not on the check's PATH."
                 return Finding(Blame.MACHINE, what, "Install it.")
+        return None
+
+    def _missing_from_env_file(self, output: str) -> Finding | None:
+        """A variable that is new in a file such as `.env.example`, and that the owner's own files beside it lack."""
+        complaints = "\n".join(line for line in output.splitlines() if re.search(_IS_MISSING, line))
+        for change in (each for each in self._changes if is_env_file(each.path) and is_sample(each.path)):
+            folder = (self.top / change.path).parent
+            own = (each for each in folder.glob(".env*") if each.is_file() and not is_sample(each.name))
+            had = {*self.loaded.env, *_variables_in(change.before)}
+            had.update(*(_variables_in(each.read_text(errors="replace")) for each in own if os.access(each, os.R_OK)))
+            for name in sorted(_variables_in(change.after) - had):
+                if re.search(rf"\b{name}\b", complaints):
+                    what = f"{self._changed(change.path)}. It adds the variable {name}, which the check does not have."
+                    return Finding(Blame.MACHINE, what, "Add it to your `.env`.")
         return None
 
     def _is_typo(self, name: str) -> bool:
@@ -205,6 +238,10 @@ def _newly_asked(name: str, change: Change) -> dict[str, str] | None:
     return None if new is None else dict(new.items() - (old or {}).items())
 
 
+def _variables_in(env_file: str) -> set[str]:
+    return set(re.findall(r"(?m)^\W*?(?:export\s+)?(\w+)\s*=", re.sub(r"#.*", "", env_file)))
+
+
 def _only_in(text: str, other: str) -> list[str]:
     known = set(other.splitlines())
     return [line for line in text.splitlines() if line not in known]
@@ -229,5 +266,4 @@ def _versions_in(folder: Path, package: str) -> Iterator[str]:
 def _complains_of(name: str, output: str) -> bool:
     """A traceback may only quote the line that reads the variable."""
     lines = (line for line in output.splitlines() if re.search(rf"\b{name}\b", line))
-    complaint = r"(?i)not set|missing|required"
-    return any(not re.search(_READS_VARIABLE, line) or re.search(complaint, line) for line in lines)
+    return any(not re.search(_READS_VARIABLE, line) or re.search(_IS_MISSING, line) for line in lines)

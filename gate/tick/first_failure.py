@@ -1,0 +1,90 @@
+"""The cause of a failure in a check that has never passed, for which the repository's history stands in for a pass.
+
+The rules have read the failure as the code's. These experiments can clear the code, or name the commit at fault.
+Where they show nothing, as in a project that has never worked, the rules stand.
+"""
+
+from pathlib import Path
+
+from gate.evidence.record import IN_CODE, Evidence
+from gate.ledger.records import Blame, Finding
+from gate.probe.run import ProbeResult
+from gate.system.git import ask
+from gate.tick import findings
+from gate.tick.bisect import culprit_since
+from gate.tick.builds import Builds
+from gate.tick.experiments import Comparison, Experiments
+from gate.tick.findings import BY_RULES
+from gate.tick.needs import Difference
+
+# People seldom leave a check failing for this long, so a commit this far back is presumed to have passed.
+PROVEN_AFTER_COMMITS, PROVEN_AFTER_SECONDS = 10, 7 * 86400
+
+
+def without_a_pass(copy: Experiments, failure: Evidence, *, is_overruled: bool) -> Finding:
+    """`is_overruled` says that the owner has asked for a repair, so that nothing is presumed of the past."""
+    if failure.kind not in IN_CODE or not (copy.finished and (head := copy.finished.commit)):
+        return BY_RULES
+    if unfinished := findings.unfinished_if_the_commit_passes(copy):
+        return unfinished
+    if is_overruled:
+        return BY_RULES
+    check, proven = copy.loaded.check, _proven_commit(copy.top, head)
+    ignored = ask(copy.top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") or ""
+    builds = Builds(copy, ignored.split("\0")[:-1])
+    is_worth_a_copy = check.workspace == "copy" and (proven or check.setup or builds.suspects)
+    if not (is_worth_a_copy and (now := copy.run(copy.tree, "this code"))):
+        return BY_RULES
+    if not now.result.evidence:
+        return _passes_in_a_copy(copy, failure, now.result) if proven or check.setup else BY_RULES
+    if not copy.shows(failure, now.result):
+        return BY_RULES
+    copy.keep_for_the_repair()
+    stale = builds.run_in_place_of_sources(now.result, copy.tree, now.result)
+    return stale or (_from_history(copy, failure, now.result, head, proven) if proven else BY_RULES)
+
+
+def _passes_in_a_copy(copy: Experiments, failure: Evidence, result: ProbeResult) -> Finding:
+    setup = copy.loaded.check.setup
+    said = f"{findings.passes_in_a_copy(copy.loaded.check)} So the cause is outside the code."
+    found = Finding(Blame.MACHINE, said, f"Run `{setup}`." if setup else "")
+    return findings.skipped_in_a_copy(copy, failure, result) or found
+
+
+def _from_history(copy: Experiments, failure: Evidence, now: ProbeResult, head: str, proven: str) -> Finding:
+    """The commit before this one is tried first, as it usually passes and then leaves nothing to bisect."""
+    for commit in (ask(copy.top, "rev-parse", f"{head}~") or proven, proven):
+        if not (then := copy.run_commit(commit)):
+            return BY_RULES
+        compared = Comparison(then.result, now)
+        if not then.result.evidence:
+            return _since_a_commit_that_passes(copy, failure, compared, commit)
+        if not compared.fail_alike(Difference(copy.loaded, copy.at_commit(commit), copy.tree).new_names):
+            return BY_RULES
+    first = ask(copy.top, "rev-list", "--first-parent", "--max-parents=0", head)
+    at_first = copy.run_commit(first) if first else None
+    if at_first and Comparison(at_first.result, now).share_a_failure:
+        return BY_RULES  # The project has had the failure from its first commit, so it may never have worked.
+    said = (
+        f"This check has never passed here, and commit {proven[:7]}, over a week older, fails in the same way in a "
+        "copy. So the cause is probably outside the code."
+    )
+    advice = f"If the code has been broken for that long, `gate wake {copy.loaded.name}` has it repaired."
+    return Finding(Blame.MACHINE, said, advice)
+
+
+def _since_a_commit_that_passes(copy: Experiments, failure: Evidence, compared: Comparison, passing: str) -> Finding:
+    said = f"In a copy, this code fails and commit {passing[:7]} passes."
+    if not (culprit := culprit_since(copy, compared, [passing])):
+        return Finding(Blame.CODE, said)
+    before = ask(copy.top, "rev-parse", f"{culprit.commit}~") or passing
+    change = Difference(copy.loaded, copy.at_commit(before), copy.at_commit(culprit.commit))
+    needs = change.unmet_pin(failure.excerpt, copy.cancel) or change.missing_variable(failure.excerpt)
+    return needs or Finding(Blame.CODE, f"{said} {findings.began_with(culprit)}", culprit=culprit)
+
+
+def _proven_commit(top: Path, head: str) -> str | None:
+    """The newest commit that is far enough behind `head`, both in commits and in time."""
+    made = ask(top, "log", "-1", "--no-show-signature", "--format=%ct", head, "--")
+    before = f"--min-age={int(made or 0) - PROVEN_AFTER_SECONDS}"
+    return ask(top, "rev-list", "-1", "--first-parent", before, f"{head}~{PROVEN_AFTER_COMMITS}", "--") or None
