@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.support.repair import write
+from tests.support.scenes import made_up_secret
 
 pytestmark = pytest.mark.peer
 
@@ -75,6 +76,8 @@ def test_a_repair_is_verified(user, name):
     user.env |= {name: value for name, value in os.environ.items() if "CERT" in name or "CA_BUNDLE" in name}
     write(user.project, {**files, ".gitignore": ".venv\nnode_modules\ntarget\n__pycache__\n"})
     subprocess.run(install, shell=True, cwd=user.project, env=user.env, check=True)
+    # cargo would stop if these settings were simply hidden from it.
+    write(home, {".cargo/config.toml": f'[registry]\ntoken = "{made_up_secret()}"\n'})
     user.commit()
     source = next(path for path, text in files.items() if "a - b" in text)
     agent = f"{mark.add}; ! gate probe && sed -i.old 's/a - b/a + b/' {source} && rm {source}.old && gate probe"
