@@ -1,5 +1,6 @@
 """How commands reach the ledger, and find the check that a person means."""
 
+import sys
 import time
 from pathlib import Path
 
@@ -9,11 +10,13 @@ from gate import GateError
 from gate.checks import store
 from gate.checks.values import duration
 from gate.incidents.recovery import finish_applies
-from gate.ledger import checks, incidents, patches
+from gate.ledger import checks, incidents, outbox, patches
 from gate.ledger.connect import connect
 from gate.ledger.database import Database
 from gate.system.home import Home, find_home
-from gate.wording import nearest
+from gate.wording import counted, nearest
+
+MOST_UNSEEN = 10  # Notices that a command shows, the newest.
 
 
 def complete_name(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
@@ -50,7 +53,20 @@ def open_ledger(*, to_change: bool = False) -> Database:
     if not home.surrounds_us:
         finish_applies(db)
         checks.end_pauses(db, time.time())
+        if sys.stdout.isatty() and sys.stderr.isatty():
+            _show_unseen_notices(db)
     return db
+
+
+def _show_unseen_notices(db: Database) -> None:
+    """On a machine with no desktop and no channel, the next command that a person types is the only way to them."""
+    if unseen := outbox.take_unseen(db):
+        from gate.cli import screen
+
+        screen.heading(f"{counted(len(unseen), 'notice')} reached nobody:", err=True)
+        for notice in unseen[-MOST_UNSEEN:]:
+            screen.say(notice.title, err=True, indent="  ")
+        screen.say("To be told at once, give `gate set NAME` a --notify or a --notify-cmd.\n", err=True)
 
 
 def resolve(db: Database, name: str | None, *, prefer_failing: bool = False) -> str:

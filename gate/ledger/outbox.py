@@ -66,6 +66,15 @@ def unsent(db: Database, name: str | None = None) -> list[Unsent]:
     ]
 
 
+def take_unseen(db: Database) -> list[Notice]:
+    """The notices that were done with although they reached nobody, oldest first. They now count as seen."""
+    unseen = "FROM outbox WHERE retry IS NULL AND reached = ''"
+    rows = sorted(db.rows(f"SELECT id, check_name, subject, topic, incident, title, body {unseen}"))
+    if rows:
+        db.change(f"UPDATE outbox SET reached = 'terminal' WHERE id IN (SELECT id {unseen} AND id <= ?)", rows[-1][0])
+    return [Notice(*notice) for _, *notice in rows]
+
+
 def checks_to_retry(db: Database, now: float) -> list[str]:
     return db.column("SELECT DISTINCT check_name FROM outbox WHERE retry <= ?", now)
 

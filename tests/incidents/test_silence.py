@@ -1,13 +1,16 @@
 """`healthy` means a recent pass. Each way of going quiet makes `status` exit 1, and reaches a person."""
 
 import fcntl
+import os
+import pty
+import subprocess
 
 import pytest
 
 from gate.system.home import Home
 from gate.system.locks import is_held, lock_of
 from tests.repair.test_heartbeat import tamper
-from tests.support.cli import wait_for
+from tests.support.cli import QUICK, wait_for
 from tests.support.programs import hurry, install
 from tests.support.scenes import FAILS, made_up_secret, release, until_released
 
@@ -150,3 +153,24 @@ def test_notices_that_were_held_up_arrive_in_order(gate):
     down.rename(online)
     gate("once", "c", code=0)
     assert gate.notices == ["gate: c is failing (incident 1)", "gate: c has recovered (incident 1)"]
+
+
+def test_a_notice_that_has_no_channel_is_shown_once_by_the_next_command_on_a_terminal(gate):
+    (gate.root / "empty").mkdir()
+    no_desktop = {"PATH": str(gate.root / "empty")}
+    gate("once", "--name", "c", *QUICK, "--agent", "none", "--", FAILS, env=no_desktop, code=1)
+    assert "reached nobody" not in gate("status").stderr
+
+    def on_a_terminal():
+        ours, theirs = pty.openpty()
+        subprocess.run([*gate.program, "status"], cwd=gate.project, env=gate.env, stdout=theirs, stderr=theirs)
+        os.write(theirs, b"The end.")
+        shown = b""
+        while not shown.endswith(b"The end."):
+            shown += os.read(ours, 4096)
+        os.close(ours)
+        os.close(theirs)
+        return shown.decode()
+
+    assert "gate: c is failing" in on_a_terminal()
+    assert "gate: c is failing" not in on_a_terminal()
