@@ -53,6 +53,13 @@ _PREFIXES = {
     # A JSON Web Token. Without a dot it is only JSON in base64.
     r"[\w-]{5,1024}+(?>\.{1,3}[\w-]{8,}+=*+){1,4}+": "eyJ",
 }
+# The prefixes that no stretch of base64 starts with by chance, each with the pattern for the rest of its token.
+UNMISTAKABLE = {
+    prefix: rest
+    for rest, prefixes in _PREFIXES.items()
+    for prefix in prefixes.split()
+    if prefix in ("AKIA", "AIza") or (len(prefix) > 2 and not prefix.isalnum())
+}
 # Tokens whose mark is in the middle, with the characters that come before it.
 _INFIXES = {
     ".atlasv1.": (r"[^\W_]{14}$", r"[\w=-]{40,}+"),
@@ -62,6 +69,14 @@ _INFIXES = {
 }
 # Not in the middle of a word, unless what comes before is an escape such as \n, %3D or a colour code.
 _BOUNDARIES = (r"(?<![^\W_]{})", r"(?<=\\[nrt]{})", r"(?<=%\w\w{})", r"(?<=\\u\w\w\w\w{})", r"(?<=\dm{})")
+
+
+def split_token(word: str) -> tuple[str, str]:
+    """The unmistakable prefix that a word starts with, and the rest of its token. Both are empty if it is none."""
+    for prefix in sorted(filter(word.startswith, UNMISTAKABLE), key=len, reverse=True):
+        if rest := regex(UNMISTAKABLE[prefix]).match(word, len(prefix)):
+            return prefix, rest[0]
+    return "", ""
 
 
 def find(text: Text) -> Iterator[Span]:

@@ -78,7 +78,8 @@ class Copier:
         else:
             data = self.secrets.content(self.move.origin, path, original)
         # A source file keeps its paths, so that a patch to it fits the original. No patch holds a stand-in.
-        may_move = not self.mounted and (data != original or (path not in self.sources and records_paths(path)))
+        is_masked = data != original and self.move.origin / path not in self.secrets.restorable
+        may_move = not self.mounted and (is_masked or (path not in self.sources and records_paths(path)))
         if data and may_move and b"\0" not in data:
             data = os.fsencode(self.move.text(os.fsdecode(data)))
         if data != original:

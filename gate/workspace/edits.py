@@ -109,7 +109,7 @@ def _why_unfit(space: Workspace, change: Change) -> str:
         return "it is a compiled program"
     unwanted = {
         "it holds redacted text": [PLACEHOLDER.encode(), STAND_IN.encode()],
-        "it holds a secret": [re.escape(value) for value in space.secrets.values],
+        "it holds a secret": [re.escape(value) for value in (*space.secrets.values, *space.secrets.look_alikes)],
         "it names the temporary copy": [PREFIX.encode() + b"[0-9a-f]{12}"],
     }
     for reason, patterns in unwanted.items():

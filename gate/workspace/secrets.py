@@ -11,7 +11,7 @@ from gate.redact import PLACEHOLDER, value_shapes
 from gate.redact.variables import is_secret, secret_parts
 from gate.system.git import detached
 from gate.system.home import INSIDE
-from gate.workspace import envfiles, generated
+from gate.workspace import envfiles, generated, source_tokens
 from gate.workspace.file_types import is_code
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.secret_paths import Holds, holds, is_for_production, is_sample
@@ -35,6 +35,8 @@ class Withholder:
         self.variables = sorted(in_env.keys() - self.passed.keys())
         self.files: list[Path] = []  # The originals of what the copy lacks, or has with stand-ins.
         self.keys: dict[str, Path] = {}  # The variables that have a stand-in, and the `.env` file of each.
+        self.look_alikes: dict[bytes, bytes] = {}  # For each token that has been found in a file.
+        self.restorable: set[Path] = set()  # Files that differ only by look-alikes, so that a patch may edit them.
         self._let_in = [(loaded.checkout.folder / path.expanduser()).resolve() for path in check.pass_file]
 
         in_files = loaded.secrets_in_files()
@@ -46,6 +48,7 @@ class Withholder:
         pieces = {piece for each in found for piece in _pieces(each) if _is_distinctive(piece)}
         known = sorted(pieces, key=lambda each: (-len(each), each))  # A secret may hold a shorter one.
         self.values = [os.fsencode(each) for each in known]
+        self._let_through = list(map(os.fsencode, let_through))
         self._withheld = [os.fsencode(each) for each in known if not any(each in value for value in let_through)]
         # Code may repeat a harmless default, such as "dev-secret-key", and could not be patched if masked.
         self._opaque = [each for each in self._withheld if value_shapes.is_opaque(os.fsdecode(each))]
@@ -63,14 +66,30 @@ class Withholder:
 
     def content(self, top: Path, path: str, data: bytes) -> bytes | None:
         """What the copy may hold of a file. None means nothing at all."""
-        safe = self._safe(path, data)
+        without_known = self._safe(path, data)
+        safe = without_known and self._with_look_alikes(without_known)
         if safe == data or self._is_let_in(top / path):
             return data
         self.files.append(top / path)
+        if without_known == data:
+            self.restorable.add(top / path)
         if holds(path) is Holds.VARIABLES and not is_sample(os.path.basename(path)):
             withheld = {name for name, _ in values_of(path, data) if name[0] != "#"} - {*self.loaded.check.pass_env}
             self.keys |= dict.fromkeys(sorted(withheld - self.keys.keys()), top / path)
         return safe
+
+    def restored(self, data: bytes) -> bytes:
+        """A file of the copy, with the real tokens in place of their look-alikes."""
+        for token, look_alike in self.look_alikes.items():
+            data = data.replace(look_alike, token)
+        return data
+
+    def disguised(self, path: str, data: bytes) -> bytes:
+        """The reverse of `restored`."""
+        if self.look_alikes and not self._is_let_in(self.loaded.checkout.root / path):
+            for token, look_alike in self.look_alikes.items():
+                data = data.replace(token, look_alike)
+        return data
 
     def taints(self, file: Path) -> bool:
         """Whether a file that is too large for `content` holds a secret, and so must be left out."""
@@ -100,13 +119,14 @@ class Withholder:
 
     def may_alter(self, path: str) -> bool:
         """False where no content of this file would be changed, so that the file need not be read."""
-        return bool(self._opaque or not is_code(path) or holds(path))
+        return bool(self._opaque or self.look_alikes or not is_code(path) or holds(path))
 
     def in_history(self, path: str, data: bytes) -> bytes | None:
         """What the copy may hold of an old version of a file, or with no path, of a commit's message."""
         if holds(path) and is_sample(os.path.basename(path)):
             return _masked(data, self._withheld)
         safe = self._safe(path, data)
+        safe = safe and self._with_look_alikes(safe)
         return data if safe != data and path and self._is_let_in(self.loaded.checkout.root / path) else safe
 
     def settings_in(self, file: Path) -> Mapping[str, str]:
@@ -137,6 +157,13 @@ class Withholder:
         elif held is Holds.SETTINGS:
             data = _masked(data, (os.fsencode(value) for _, value in values_of(path, data)))
         return _masked(data, self._withheld)
+
+    def _with_look_alikes(self, data: bytes) -> bytes:
+        for token, look_alike in source_tokens.look_alikes(data).items():
+            if not any(token in value for value in self._let_through):
+                self.look_alikes[token] = look_alike
+                data = data.replace(token, look_alike)
+        return data
 
     def _is_let_in(self, path: Path) -> bool:
         if not self._let_in:

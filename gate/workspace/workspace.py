@@ -79,9 +79,12 @@ class Workspace:
         files.write(self.root, self.for_copy(content))
 
     def for_owner(self, path: str, blob: Blob | None) -> Blob | None:
-        return self.move.for_owner(path, blob) if self.move else blob
+        blob = self.move.for_owner(path, blob) if self.move else blob
+        return blob and blob._replace(data=self.secrets.restored(blob.data))
 
     def for_copy(self, content: Files) -> Files:
+        hide = self.secrets.disguised
+        content = {path: blob and blob._replace(data=hide(path, blob.data)) for path, blob in content.items()}
         return self.move.for_copy(content) if self.move else content
 
     def probe(self, other: LoadedCheck | None = None, *, arguments: Sequence[str] = ()) -> ProbeResult:
@@ -176,6 +179,7 @@ def copied(loaded: LoadedCheck, cancel: CancelToken) -> Iterator[Workspace]:
         mounted, repositories = made.survey.mounted, made.survey.repositories
         move.twin(cwd).mkdir(parents=True, exist_ok=True)
         git = GitView({move.twin(each.original.top): each for each in made.histories}, boundary.folder / "git")
+        altered = made.altered - {os.path.relpath(each, origin) for each in secrets.restorable}
         hidden = list(secrets.files)
         for repository in repositories:
             hidden += [repository.common, *history.other_worktrees(repository, origin)]
@@ -188,7 +192,7 @@ def copied(loaded: LoadedCheck, cancel: CancelToken) -> Iterator[Workspace]:
         else:
             boundary = replace(boundary, workspace_rules=[Rule(WRITE, copy.root)])
             move.link_neighbours(boundary.named((*loaded.check.read, *loaded.check.write, *loaded.check.pass_file)))
-            move.rewrite_scripts(named_by(replace(loaded.check, cwd=cwd), origin).scripts - made.altered)
+            move.rewrite_scripts(named_by(replace(loaded.check, cwd=cwd), origin).scripts - altered)
         yield Workspace(
             loaded=loaded,
             cancel=cancel,
@@ -196,7 +200,7 @@ def copied(loaded: LoadedCheck, cancel: CancelToken) -> Iterator[Workspace]:
             boundary=boundary,
             secrets=secrets,
             sources=made.survey.sources,
-            altered=made.altered,
+            altered=altered,
             repository=next((each for each in repositories if each.top == origin), None),
             checkout_id=made.survey.id,
             git=git,

@@ -188,3 +188,15 @@ def test_a_pass_is_searched_for_every_secret_unless_it_repeats_what_is_stored(ga
     assert near in stored_after(near)
     gate.write(".env", f"TOKEN={near}\n")
     assert near not in stored_after(near)
+
+
+def test_a_token_that_is_only_in_the_source_is_never_seen_and_its_file_can_still_be_repaired(rig, means):
+    token, ignored, line = f"ghp_{secret('a')}{secret('b')[:10]}", f"sk-ant-api03-{secret('c')}", secret("d")
+    source = f'TOKEN = "{token}"  # From {rig.folder}.\nKEY = {key("d")!r}\n{CALC["calc.py"]}'
+    rig.project({**CALC, "calc.py": source, ".gitignore": "notes\n", "notes": ignored})
+    with rig.job().prepare() as place:
+        seen = rig.act(place, f"{SNOOP}; git cat-file --batch-all-objects --batch")
+    assert ('TOKEN = "ghp_' in seen, [each for each in (token, ignored, line) if each in seen]) == (True, [])
+    patch, verdict = rig.repair(rig.job(), f"{FIX}; cp notes published")
+    assert (patch.files, verdict.state) == (("calc.py",), PatchState.VERIFIED)
+    assert patch.onto(patch.read(rig.folder))["calc.py"].data.decode() == source.replace("a - b", "a + b")

@@ -1,0 +1,53 @@
+"""Finds the tokens and private keys that are written into a project's files, and makes a look-alike for each.
+
+Every source file is searched, so this takes only what is unmistakable and can be found at the speed of copying.
+"""
+
+import re
+from collections.abc import Iterator
+
+from gate.redact import value_shapes, vendors
+from gate.redact.text import ALNUM, DIGITS, LOWER, UPPER, table
+
+_OF_A_TOKEN = f"{ALNUM}_.-"
+_AS_MARKS = table(_OF_A_TOKEN, "x" * len(_OF_A_TOKEN))
+_SHORTEST = b"x" * 20
+_PREFIXES = tuple(each.encode() for each in vendors.UNMISTAKABLE)
+_STARTS = frozenset(each[:3] for each in _PREFIXES)
+_KEY_BLOCK = rb"BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(.{16,20000}?)-----END"
+_ALPHABETS = [each.encode() for each in (DIGITS, LOWER[:6], LOWER[6:], UPPER[:6], UPPER[6:])]  # Hex stays hex.
+
+
+def look_alikes(data: bytes) -> dict[bytes, bytes]:
+    """Each secret in a text file, with a made-up one of the same form. One secret always gets the same one."""
+    if b"\0" in data:
+        return {}
+    found = {prefix + rest: prefix + _scrambled(rest) for prefix, rest in _tokens(data)}
+    if b"PRIVATE KEY" in data:
+        for block in re.findall(_KEY_BLOCK, data, re.DOTALL):
+            lines = re.findall(rb"(?<!\\)[A-Za-z0-9+/]{16,}", block)
+            found |= {line: _scrambled(line) for line in lines if value_shapes.is_random(line.decode())}
+    return found
+
+
+def _tokens(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Each as its vendor's prefix and the rest. Only long words are looked at, which no regex could find as fast."""
+    marks = data.translate(_AS_MARKS) + b" "
+    end = 0
+    while (start := marks.find(_SHORTEST, end)) >= 0:
+        end = marks.find(b" ", start)
+        if data[start : start + 3] in _STARTS and data.startswith(_PREFIXES, start):
+            prefix, rest = vendors.split_token(data[start:end].decode())
+            # The rest of an AWS key is too short to be told from a word. Its manuals' keys end in EXAMPLE.
+            if (prefix == "AKIA" or value_shapes.is_opaque(rest)) and not rest.endswith("EXAMPLE"):
+                yield prefix.encode(), rest.encode()
+
+
+def _scrambled(secret: bytes) -> bytes:
+    from hashlib import shake_256
+
+    def another(character: int, chance: int) -> int:
+        alphabet = next((each for each in _ALPHABETS if character in each), bytes([character]))
+        return alphabet[chance % len(alphabet)]
+
+    return bytes(map(another, secret, shake_256(secret).digest(len(secret))))
