@@ -9,13 +9,14 @@ from gate.checks.fields import BadOption
 from gate.cli import example, json_option, live, screen
 from gate.cli.ledger import open_ledger
 from gate.cli.options import flag
-from gate.cli.setup import Lines, announce, no_daemon_option
+from gate.cli.setup import announce, no_daemon_option
 from gate.commands import register, trust
 from gate.commands.launch import launch
 from gate.commands.validation import require_program
 from gate.ledger import checks
 from gate.ledger.database import Database
 from gate.ui.views.plan import plan, powers
+from gate.ui.views.words import Lines
 from gate.workspace.loaded import LoadedCheck
 
 

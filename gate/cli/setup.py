@@ -23,10 +23,10 @@ from gate.scheduler import client, service
 from gate.ui.views import shapes
 from gate.ui.views.plan import plan
 from gate.ui.views.settings import Change, changes, settings
+from gate.ui.views.words import Lines
 from gate.wording import nearest, spoken
 from gate.workspace.loaded import LoadedCheck
 
-Lines = list[tuple[str, str]]  # Each has a label and a text.
 # Lines with these labels are most often the same for every check of a folder, and are not repeated.
 SHARED = ("File", "Agent", "Wakes", "Review", "Cost", "Sandbox", "Notices", "Setup runs")
 

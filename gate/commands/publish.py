@@ -19,7 +19,7 @@ from gate.ledger.records import PatchRecord
 from gate.redact import Redactor
 from gate.scheduler.client import load_with_secrets
 from gate.system import process
-from gate.system.git import GitFailed, ask, detached, git
+from gate.system.git import GitFailed, ask, detached, git, has_ref
 from gate.system.progress import Progress
 from gate.system.waiting import NEVER_CANCELLED
 from gate.wording import listed
@@ -91,7 +91,7 @@ def _target(owners: Checkout, ref: str | None) -> Target:
     )
     if not (remote := next((each for each in preferred if each in remotes), None)):
         raise GateError(f"{top} has no remote to push to. Add one called origin, or use --branch.")
-    has_base = fetched_from or ask(top, "rev-parse", "--quiet", "--verify", f"refs/remotes/{remote}/{base}")
+    has_base = fetched_from or has_ref(top, f"refs/remotes/{remote}/{base}")
     return Target(remote, base if has_base else None, has_parent_commit=bool(fetched_from))
 
 

@@ -12,7 +12,7 @@ from gate.checks.options import Check
 from gate.ledger import checks
 from gate.ledger.database import Database
 from gate.system import process
-from gate.system.git import ask, for_remote
+from gate.system.git import for_remote, has_ref
 from gate.wording import nearest
 from gate.workspace.loaded import LoadedCheck
 
@@ -59,7 +59,7 @@ def _validate_ref(db: Database, loaded: LoadedCheck, ref: str) -> None:
     top, saved = loaded.owners.root, store.find(db.home, loaded.name)
     if not remote or (saved and saved.check().ref == ref):
         return
-    if ask(top, "rev-parse", "--quiet", "--verify", f"refs/remotes/{remote}/{branch}"):
+    if has_ref(top, f"refs/remotes/{remote}/{branch}"):
         return
     env = for_remote(loaded.env)
     listed = process.run(["git", "ls-remote", "--heads", "--", remote], cwd=top, env=env, timeout=REMOTE_TIMEOUT)

@@ -10,7 +10,6 @@ from gate.evidence.record import IN_CODE, Evidence, Kind
 from gate.incidents.decision import Decision
 from gate.ledger.records import Attempt, Incident, Notice, PatchRecord, PatchState, SkipReason
 from gate.wording import listed, moment, one_line, spoken
-from gate.wording import sentences as sentences
 
 EXCERPT, GIST = 1500, 80  # The most of a failure that goes in a body, and in a title.
 TITLES = {

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from gate.evidence.record import Evidence, Kind
-from gate.system.git import ask
+from gate.system.git import ask_names
 from gate.workspace import changes
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.probe_files import named_by
@@ -26,7 +26,7 @@ def uncommitted_output(loaded: LoadedCheck, failure: Evidence, since: float) -> 
     reported = set(re.findall(_REPORTED, failure.excerpt))
     if not (diffs or lists or reported) or not loaded.checkout.head():
         return []
-    differing = (ask(top, "diff-files", "-z", "--name-only") or "").split("\0")[:-1] if diffs else []
+    differing = ask_names(top, "diff-files", "-z", "--name-only") if diffs else []
     written = [path for path, then in changes.edits(loaded.checkout).items() if then >= since]
     suspects = sorted({*differing, *written})
     if named := [path for path in suspects if any(map(PurePath(path).is_relative_to, reported))]:

@@ -84,6 +84,15 @@ def names(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
 
 
+def ask_names(folder: Path, *args: str) -> list[str]:
+    """The same, or none if the command fails."""
+    return (ask(folder, *args) or "").split("\0")[:-1]
+
+
+def has_ref(top: Path, ref: str) -> bool:
+    return ask(top, "show-ref", "--verify", ref) is not None
+
+
 def list_settings(top: Path, *options: str) -> list[tuple[str, str]]:
     """Each key, in lower case, with its value. A key may come more than once."""
     entries = (each.partition("\n") for each in names(git(top, "config", "-z", *options, "--list")))

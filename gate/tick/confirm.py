@@ -7,13 +7,13 @@ from typing import NamedTuple
 from gate import GateError
 from gate.evidence.record import IN_CODE, Evidence, Kind
 from gate.incidents.flakes import should_tell_of_flakes, with_blip, with_flakes
-from gate.incidents.notices import sentences
 from gate.ledger.records import Blame, Cause, Finding, Incident, Outcome, ProbeHistory, Revision, SkipReason
 from gate.probe.expectations import value_shown
 from gate.tick import repeats
 from gate.tick.admission import TickContext
 from gate.tick.remedies import Tried, try_remedies
 from gate.tick.runs import Runs
+from gate.wording import sentences
 
 
 class Observation(NamedTuple):

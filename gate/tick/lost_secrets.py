@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gate.evidence.record import Evidence, Kind
 from gate.probe.run import overruled
-from gate.system.git import ask
+from gate.system.git import ask_names
 from gate.workspace import sources
 from gate.workspace.file_types import governs
 from gate.workspace.loaded import LoadedCheck
@@ -61,6 +61,5 @@ def _what_it_reads(loaded: LoadedCheck, lost: Collection[str], evidence: Evidenc
 def _mentioning(root: Path, names: Collection[str]) -> list[str]:
     """The files that may hold one of the names."""
     if sources.is_repository(root):
-        found = ask(root, "grep", "-zliwIF", "--untracked", *(f"-e{name}" for name in names))
-        return (found or "").split("\0")[:-1]
+        return ask_names(root, "grep", "-zliwIF", "--untracked", *(f"-e{name}" for name in names))
     return [] if Path.home().is_relative_to(root) else list(islice(sources.walk(root), _MOST_FILES))

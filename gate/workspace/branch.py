@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gate import GateError
 from gate.system.digest import digest_of
-from gate.system.git import IDENTITY, ask, git
+from gate.system.git import IDENTITY, ask, git, has_ref
 from gate.system.scratch import brief
 from gate.workspace.apply import committed_forms, refuse_midway
 from gate.workspace.checkout import Checkout
@@ -33,7 +33,7 @@ def apply_to_branch(
     refuse_midway(checkout)
     if ask(top, "check-ref-format", "--branch", branch) != branch:
         raise GateError(f"{branch!r} is not a name that git allows for a branch. Choose another.")
-    if ask(top, "rev-parse", "--quiet", "--verify", f"refs/heads/{branch}"):
+    if has_ref(top, f"refs/heads/{branch}"):
         raise GateError(f"the branch {branch} already exists. Choose another name.")
     for path in patch.files:
         if inner := next((each for each in Path(path).parents[:-1] if (top / each / ".git").exists()), None):

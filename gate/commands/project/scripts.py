@@ -12,7 +12,7 @@ from typing import Any
 
 from gate import GateError
 from gate.commands.project.found import table, text_of
-from gate.system.git import ask
+from gate.system.git import ask_names
 
 # A make rule: its targets, then its prerequisites and recipe.
 _RULE = r"(?m)^([^\s:=][^:=\n]*)::?(?![:=])(.*(?:\n(?:[\t ].*|if.*|else.*|endif|$))*)"
@@ -103,7 +103,7 @@ class Scripts:
     def _members(self) -> list[dict[str, str]]:
         """The scripts of each package below this one."""
         found = []
-        for path in (ask(self.folder, "ls-files", "-z", "--", "*/package.json") or "").split("\0")[:-1]:
+        for path in ask_names(self.folder, "ls-files", "-z", "--", "*/package.json"):
             with suppress(GateError):  # A fixture may be broken on purpose.
                 found.append(_scripts_in((self.folder / path).parent))
         return found
