@@ -144,8 +144,9 @@ class Doctor:
         if not choice:
             if loaded.check.agent.lower() != "auto" or not loaded.check.max_runs:
                 return [(GOOD, "None, as you asked.")]
-            if installed := detect(loaded.env, loaded.check.withhold):
-                return [(NOTE, f"{installed} came after this check was set up. Set it up again to use that.")]
+            if installed := detect(os.environ, loaded.check.withhold):
+                how = "`gate add`" if loaded.saved.source else "its `gate new` with --replace"
+                return [(NOTE, f"It has none, but this shell has {installed}. To use that, run {how} again.")]
             return [(NOTE, NO_AGENT)]
         key = choice, frozenset(loaded.env.items())
         if key not in self._agents:

@@ -106,7 +106,7 @@ def reject(db: Database, record: PatchRecord, why: str | None) -> str:
 
 def rejected(record: PatchRecord) -> str:
     told = "why" if record.note else "so"
-    return f"Rejected patch {record.id}. If the budget allows another attempt, it is told {told}."
+    return f"Rejected patch {record.id}. If the agent has attempts left, it tries again and is told {told}."
 
 
 def note_from(db: Database, name: str, why: str | None) -> str | None:

@@ -46,6 +46,15 @@ def test_it_names_the_agent_and_the_credential_that_would_be_billed(gate):
     assert asked.lines == ["--version"]
 
 
+def test_it_says_how_to_take_up_an_agent_that_came_after_the_check(gate):
+    saved(gate, "true")
+    install(gate, "claude", "echo '2.0.1 (Claude Code)'")
+    key = {"ANTHROPIC_API_KEY": SECRET}
+    assert "this shell has claude. To use that, run `gate add` again." in findings(gate, code=0, env=key)["agent"]
+    gate("add", "--no-daemon", code=0, env=key)
+    assert "ANTHROPIC_API_KEY (billed" in findings(gate, code=0, env=key)["agent"]
+
+
 def test_a_probe_that_finds_a_fault_is_not_a_fault_of_the_set_up(gate):
     saved(gate, "echo AssertionError; exit 1", agent_cmd=gate.runs.add)
     assert "fails the same way in a copy" in findings(gate, code=0)["copy"]
