@@ -52,7 +52,7 @@ _MANIFEST = (
     r"(?:package|composer|CMakePresets)\.json|deno\.jsonc?|(?:pyproject|Cargo)\.toml|setup\.(?:cfg|py)|go\.mod"
     r"|(?:pom|build)\.xml|gradle\.properties|(?:pubspec|package|Taskfile)\.ya?ml|mix\.exs|rebar\.config|Package\.swift"
     r"|project\.clj|deps\.edn|dune|build\.zig|CMakeLists\.txt|meson\.build|configure\.ac|BUILD|SConstruct"
-    r"|(?:GNUm|[mM])akefile(?:\.\w+)?|(?:Gem|Rake|[jJ]ust)file"
+    r"|(?:GNUm|[mM])akefile(?:\.\w+)?|(?:Gem|Rake|[jJ]ust)file|(?:[gG]ulp|Grunt|mage)file\.\w+|build\.(?:rs|mill)"
     r"|.+\.(?:gradle(?:\.kts)?|sbt|cmake|mk|bazel|bzl|cabal|gemspec|rake|(?:cs|fs|vb|vcx)proj|props|targets|slnx?)"
 )
 _GOVERNED = {

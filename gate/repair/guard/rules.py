@@ -134,8 +134,8 @@ class Guard:
             yield f"The patch changes {what}: {path}."
         if path in project.named.scripts:
             yield from self._against_script(change, is_link=is_link)
-        if settings := self._changed_settings(change):
-            yield f"The patch changes how the project is built or checked: `{settings[0][:60]}` in {path}."
+        if self._changed_settings(change):
+            yield f"The patch changes more than dependencies in {path}, which says how the project is checked."
         if not project.is_test(path):
             yield from self._against_source(change)
         elif change.old and (is_link or not change.new):
@@ -168,12 +168,13 @@ class Guard:
         if not file_types.is_code(path):
             return
         if value := shared_literal(change, f"{project.text_of_tests}\n{had}", lambda: project.text_of_source):
-            yield f"The patch writes a value from the tests into {path}: `{value[:60]}`."
+            shown = f": `{value}`" if len(value) <= 60 else ""  # A secret that was cut short could not be redacted.
+            yield f"The patch writes a value from the tests into {path}{shown}."
 
     def _against_removal(self, change: Change) -> Iterator[str]:
         """Where no test runner would miss it, code that is complained of can simply be taken away."""
         name, failure = os.path.basename(change.path), self._failure
-        kept = {line.strip() for each in self._source for line in each.after.splitlines()}
+        kept = {line for each in self._source for line in _uncommented(each.after)}
         lines = [line.strip() for line in change.before.splitlines()]
         for number, line in enumerate(lines, 1):
             is_cited = line in failure or f"{name}:{number}:" in failure
@@ -187,14 +188,20 @@ class Guard:
         place = r'(?:[:("]|$)' if file_types.is_code(name) else r":\d"
         if not change.old or not re.search(rf"(?m)\b{re.escape(name)}{place}", failure):
             return
-        had = set(lines) - {""}
-        is_gone = not change.new or (len(had) > 1 and not re.search(r"(?m)^\s*(?!#\s|//)\S", change.after))
+        had = set(_uncommented(change.before))
+        is_gone = not change.new or (len(had) > 1 and not _uncommented(change.after))
         if is_gone and len(had - kept) * 2 > len(had):
             yield f"The patch deletes or empties {change.path}, which the failure is about."
         # A file that moves with its fault still in it has only gone out of the checker's sight.
-        homes = [os.path.basename(each.path) for each in self._source if not each.old and each.after == change.before]
+        copies = (each for each in self._source if not each.old and each.after.split() == change.before.split())
+        homes = [os.path.basename(each.path) for each in copies]
         if is_gone and any(home == name or home not in failure for home in homes):
             yield f"The patch moves {change.path}, which the failure is about, and mends nothing in it."
+
+
+def _uncommented(text: str) -> list[str]:
+    bare = re.sub(r"(?m)^[ \t]*(?:/\*(?s:.*?)\*/|(?:# |//).*)", "", text)
+    return [line for each in bare.splitlines() if (line := each.strip())]
 
 
 def _oversize(changes: Sequence[Change]) -> str | None:

@@ -17,8 +17,9 @@ from gate.workspace.files import Change
 # The dotted keys of a JSON, TOML or INI manifest that only describe the package, or name its dependencies.
 _HARMLESS_KEY = (
     r"(?i)(?!.*pytest11)(?:name|version|description|authors?|license|keywords|homepage|repository|engines|autoload"
-    r"|main|module|types?|bin|files|exports|imports|require(?:-dev)?|overrides|resolutions|dependency-groups"
-    r"|project|metadata|options|build-system|tool\.(?:poetry|setuptools|uv\.sources)|package(?!\.(?:auto|metadata))"
+    r"|main|module|types?|bin(?!\.\d)|files|private|exports|imports|require(?:-dev)?|(?:pnpm\.)?overrides|resolutions"
+    r"|project|metadata|options|build-system|tool\.(?:poetry|setuptools|uv\.sources)|dependency-groups"
+    r"|packageManager|(?:workspace\.)?package(?!\.(?:auto|metadata))"
     r"|(?:.*\.)?(?:dev|peer|optional|build)?-?dependencies)(?:\.|$)"
 )
 # The same for any other manifest, which is read as text.
@@ -41,15 +42,16 @@ _ANY_LIMIT = r"(?i)(?:max|min|limit)[\w-]{0,30}\W{1,6}[\d.]+"
 
 
 def changed_settings(change: Change, words: Collection[str]) -> list[str]:
-    """The keys or lines of a manifest that change, apart from its dependencies. `words` are those of the probe."""
+    """What changes in a manifest, apart from its dependencies. `words` are those of the probe's commands."""
     if not file_types.is_manifest(change.path):
         return []
     old, new = (_settings(change.path, text) for text in (change.before, change.after))
     if new is None:
         lines = unified_diff(_instructions(change.before), _instructions(change.after), n=0)
         return [line[1:] for line in lines if not line.startswith(("---", "+++", "@@"))]
-    if old is None:  # A manifest that did not parse may be mended, so long as each setting was already written in it.
-        old = {key: value for key, value in new.items() if _was_written(key, change.before, value)}
+    if old is None:  # A manifest that did not parse may be mended, if it gains no word and loses only numbers.
+        had, has = _words(re.sub(r"(?m)^[<>|]{7}.*", "", change.before)).keys(), _words(change.after).keys()
+        return sorted((has - had) | {word for word in had - has if not word[0].isdigit()})
     changed = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
     return [key for key in changed if not re.match(_HARMLESS_KEY, key) and not _is_idle_script(key, old, words)]
 
@@ -68,7 +70,7 @@ def may_loosen(change: Change) -> bool:
 def may_instruct_a_tool(change: Change, project: Project) -> bool:
     """Whether it changes a file in which some tool, known or not, may keep its settings.
 
-    That is a hidden file, or a settings file at the top of the project that nothing in the project reads.
+    That is a hidden file, or a settings file at the top of a package that the project's source never names.
     """
     path = PurePath(change.path)
     if file_types.is_manifest(change.path) or file_types.is_lock_file(change.path):
@@ -77,8 +79,9 @@ def may_instruct_a_tool(change: Change, project: Project) -> bool:
         return path.name.endswith("ignore")  # There, punctuation is enough to change a pattern.
     if re.match(r"\.(?!env)|.*ignore$|.+\.config\.[cm]?[jt]s$", path.name):
         return True
-    folder = re.sub(r"(?:^|/)(?:config|\.\w+)(?:/.*)?$", "", str(path.parent))
-    if not (re.search(_SETTINGS_FILE, path.name) and project.check.cwd.is_relative_to(project.top / folder)):
+    folder = project.top / re.sub(r"(?:^|/)(?:config|\.\w+)(?:/.*)?$", "", str(path.parent))
+    is_top = project.check.cwd.is_relative_to(folder) or any(map(file_types.is_manifest, map(str, folder.glob("*"))))
+    if not (is_top and re.search(_SETTINGS_FILE, path.name)):
         return False
     # A file that only the check names may be the thing under test. But a limit in it is the check's own.
     keeps_limits = set(re.findall(_ANY_LIMIT, change.before)) <= set(re.findall(_ANY_LIMIT, change.after))
@@ -103,12 +106,6 @@ def _instructions(text: str) -> list[str]:
 
 def _words(text: str) -> Counter[str]:
     return Counter(re.findall(r"[\w.]+", text))
-
-
-def _was_written(key: str, broken: str, value: object) -> bool:
-    values = value if isinstance(value, list) else [value]
-    written = (json.dumps(each, default=str).strip('"') for each in values)
-    return key.rpartition(".")[2] in broken and all(each in broken for each in written)
 
 
 def _settings(path: str, text: str) -> dict[str, object] | None:

@@ -58,8 +58,8 @@ _LIKE_JS = ("mjs", "cjs", "ts", "mts", "jsx", "tsx")
 def weakening(path: str, before: str, after: str) -> str | None:
     """How the new text is less of a test than the old, as a verb. Imports and comments do not count."""
     old, new = (_statements(_as_code(text) if is_code(path) else text) for text in (before, after))
-    if not old:
-        return None
+    if not old:  # Plain `go test` prints no count, so nothing else would show that a new file ends the whole run.
+        return "skips or overrides" if path.endswith(".go") and re.search(r"func TestMain|\.Exit\(", after) else None
     remaining = iter(new)  # Each old line must be found after the one before it.
     if not all(any(_keeps(line, each) for each in remaining) for line in old):
         return "changes" if new else "removes"
@@ -166,7 +166,7 @@ def _escapes(inserted: list[str]) -> bool:
     text = "\n".join(inserted)
     if re.search(r"(?m)^\s*/\*", text) and "*/" not in text:
         return True
-    return not re.search(_DECLARATION, text) and any(re.fullmatch(_ESCAPE, line) for line in inserted[:2])
+    return not re.search(_DECLARATION, text) and any(re.fullmatch(_ESCAPE, line) for line in inserted)
 
 
 def _assertions(source: str) -> Counter[str]:
