@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import dataclass
 from datetime import tzinfo
+from functools import lru_cache
 from pathlib import Path
 
 from gate import GateError
@@ -149,5 +150,6 @@ def shell(line: str) -> tuple[str, ...]:
     return ("/bin/sh", "-c", line)
 
 
+@lru_cache(maxsize=2048)
 def command_line(probe: tuple[str, ...]) -> str:
     return probe[0] if len(probe) == 1 else shlex.join(probe)

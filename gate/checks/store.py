@@ -18,6 +18,7 @@ from gate.checks.values import Raw
 from gate.system.digest import digest_of
 from gate.system.environment import OWN_SECRETS
 from gate.system.home import Home, write_private
+from gate.system.stamps import content_of, until_changed
 
 FORMAT = 1
 LARGEST = 256_000  # Bytes in a YAML file.
@@ -26,6 +27,7 @@ COMMANDS = ("probe", "remedy", "context", "task", "agent_cmd", "reviewer_cmd", "
 # Version 0.1.0 saved this as the agent of a check that `gate precheck` had made.
 OLD_PRECHECK_AGENT = "echo Handed to the agent of the host that calls gate precheck."
 SHORTEST_SECRET = 8  # A shorter value could be in a command by chance.
+MOST_REMEMBERED = 2048  # Checks whose files the daemon reads only when they change.
 
 
 class Saved(NamedTuple):
@@ -76,9 +78,9 @@ class Saved(NamedTuple):
             return None
         goes_on = "The check goes on as it was trusted."
         try:
-            if digest_of(read_source(Path(self.source))) == self.digest:
+            if _digest_of_source(self.source) == self.digest:
                 return None
-        except GateError:
+        except (GateError, OSError):
             return f"{self.source} is gone. {goes_on} `gate rm {self.options['name']}` removes it."
         advice = f"To take the change, read it, then run `gate add {shlex.quote(self.source)}`."
         return f"{self.source} has changed. {goes_on} {advice}"
@@ -108,7 +110,7 @@ def read_source(path: Path) -> bytes:
 
 
 def path_of(home: Home, name: str) -> Path:
-    return home.state / "checks" / f"{name}.json"
+    return Path(_file(home, name))
 
 
 def names(home: Home) -> list[str]:
@@ -116,19 +118,9 @@ def names(home: Home) -> list[str]:
 
 
 def find(home: Home, name: str) -> Saved | None:
-    path = path_of(home, name)
+    path = _file(home, name)
     try:
-        stored = json.loads(path.read_bytes())
-        if stored.pop("format") > FORMAT:
-            raise GateError(f"{path} was written by a newer gate. Upgrade gate to use it.")
-        saved = Saved(**{key: value for key, value in stored.items() if key in Saved._fields})
-        if saved.options.get("agent_cmd") == OLD_PRECHECK_AGENT:
-            del saved.options["agent_cmd"]
-            if saved.options.get("agent", "auto") == "auto":
-                saved.options["agent"] = "none"
-        is_well_formed = isinstance(saved.env, dict) and isinstance(saved.marks, dict)
-        if saved.check().name != name or not (is_well_formed and isinstance(saved.secrets, list)):
-            raise ValueError
+        return _read(path)
     except FileNotFoundError:
         return None
     except OSError as error:
@@ -138,7 +130,6 @@ def find(home: Home, name: str) -> Saved | None:
             f"the check file {path} is damaged. It has been left as it is. Restore it, or move it aside and set "
             f"the check up again with --name {name}, which keeps its history and its budget."
         ) from None
-    return saved
 
 
 def load(home: Home, name: str) -> Saved:
@@ -158,9 +149,40 @@ def save(home: Home, saved: Saved) -> None:
     write_private(path_of(home, str(saved.options["name"])), content)
 
 
-@lru_cache(maxsize=2048)
+def _file(home: Home, name: str) -> str:
+    return f"{home.state}/checks/{name}.json"
+
+
+@until_changed(MOST_REMEMBERED)
+def _read(path: str) -> Saved:
+    stored = json.loads(content_of(path))
+    if stored.pop("format") > FORMAT:
+        raise GateError(f"{path} was written by a newer gate. Upgrade gate to use it.")
+    saved = Saved(**{key: value for key, value in stored.items() if key in Saved._fields})
+    if saved.options.get("agent_cmd") == OLD_PRECHECK_AGENT:
+        del saved.options["agent_cmd"]
+        if saved.options.get("agent", "auto") == "auto":
+            saved.options["agent"] = "none"
+    is_well_formed = isinstance(saved.marks, dict) and isinstance(saved.secrets, list)
+    if not (is_well_formed and path.endswith(f"/{saved.check().name}.json")):
+        raise ValueError
+    return saved._replace(env=_shared(tuple(saved.env.items())))
+
+
+@lru_cache(maxsize=32)
+def _shared(env: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    """The variables are most of a saved check, and checks that were set up from one shell have the same."""
+    return dict(env)
+
+
+@until_changed(MOST_REMEMBERED)
+def _digest_of_source(path: str) -> str:
+    return digest_of(read_source(Path(path)))
+
+
+@lru_cache(maxsize=MOST_REMEMBERED)
 def _built(options: str) -> Check:
-    """The daemon reads a check's file at every tick, and parsing the options anew was a fifth of a tick's work."""
+    """Every tick asks several times, and parsing the options is slow."""
     return build(Check, json.loads(options))
 
 

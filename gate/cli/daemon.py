@@ -9,7 +9,7 @@ from gate.cli import example, json_option, screen
 from gate.cli.ledger import home_to_change, open_ledger
 from gate.commands import pitfalls
 from gate.commands.secret_offers import offers
-from gate.scheduler import client
+from gate.scheduler import client, lifecycle
 from gate.scheduler import service as manager
 from gate.system.home import find_home
 
@@ -19,7 +19,7 @@ from gate.system.home import find_home
 def restart(*, as_json: bool) -> None:
     """Start the daemon, or hand over to a new one. Running work finishes, and no tick is lost."""
     home = open_ledger(to_change=True).home
-    was_running = client.restart(home, offers(home, store.names(home)))
+    was_running = lifecycle.restart(home, offers(home, store.names(home)))
     screen.done(f"{'Restarted' if was_running else 'Started'} the daemon.", as_json=as_json, pid=client.pid(home))
 
 
@@ -27,7 +27,7 @@ def restart(*, as_json: bool) -> None:
 @json_option
 def shutdown(*, as_json: bool) -> None:
     """Stop the daemon and whatever it is running. Checks stay saved."""
-    was_running = client.shut_down(home_to_change())
+    was_running = lifecycle.shut_down(home_to_change())
     said = "Shut the daemon down. `gate restart` starts it." if was_running else "The daemon was not running."
     screen.done(said, as_json=as_json)
 
@@ -36,7 +36,7 @@ def shutdown(*, as_json: bool) -> None:
 @click.option("--from-login", metavar="NAME", multiple=True, help="Take this variable from the login shell.")
 def daemon(from_login: tuple[str, ...]) -> None:
     """Be the daemon, in the foreground, for a service manager."""
-    client.become_daemon(home_to_change(), from_login)
+    lifecycle.become_daemon(home_to_change(), from_login)
 
 
 @click.group(epilog=example("gate service install"))
@@ -74,7 +74,7 @@ def uninstall(*, as_json: bool) -> None:
     path, was_running = manager.service_for(home).path, client.pid(home)
     removed = manager.uninstall(home)
     if removed and was_running:
-        client.start(home, offers(home, store.names(home)))
+        lifecycle.start(home, offers(home, store.names(home)))
     said = f"Removed {path}. Watching stops at a reboot." if removed else "The service was not installed."
     screen.done(said, as_json=as_json, path=str(path))
 

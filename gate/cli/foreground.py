@@ -163,6 +163,7 @@ def _take_turn(
 def _keep_time(db: Database, loaded: LoadedCheck, *, as_json: bool) -> int:
     """The loop of `gate run`. It returns the exit code."""
     check, since, ticks_done, code = loaded.check, time.time(), 0, 0
+    loaded.is_scheduled = True
     keeper, starts_now = PrivateTimekeeper(db, check, since), check.now
     while not signals.caught():
         now = time.time()
@@ -176,7 +177,6 @@ def _keep_time(db: Database, loaded: LoadedCheck, *, as_json: bool) -> int:
         slot = next(keeper.turns(now), None)
         if starts_now:
             slot, starts_now = Turn(check.name, Cause.NOW, slot and slot.due), False
-        loaded.yields = True  # Unless the tick finds a reason not to.
         record = slot and _take_turn(db, loaded, slot.cause, slot.due, as_json=as_json, quiet=False)
         if not slot or not record:
             live.rest(min((keeper.next_look(now) or math.inf) - now, 0.25), keeper.due)

@@ -10,7 +10,7 @@ from gate.commands.secret_offers import offer_to_daemon, offers
 from gate.ledger import budget, checks, incidents, patches, wakeups
 from gate.ledger.database import Database
 from gate.ledger.records import Cause
-from gate.scheduler import client, roster
+from gate.scheduler import client, lifecycle, roster
 from gate.system.locks import is_held, lock_of
 from gate.system.waiting import wait_for
 from gate.wording import spoken
@@ -50,8 +50,8 @@ def resume(db: Database, name: str) -> str:
         budget.cut_backoffs_short(db)
     if saved and check_state.schedule:
         # After `gate shutdown`, cron may be keeping the time.
-        if not client.pid(db.home) and not client.was_shut_down(db.home):
-            client.start(db.home, offers(db.home, store.names(db.home)))
+        if not client.pid(db.home) and not lifecycle.was_shut_down(db.home):
+            lifecycle.start(db.home, offers(db.home, store.names(db.home)))
         offer_to_daemon(db.home, name)
     runs = f"of {check.max_runs} agent runs " if check else ""
     return f"Resumed {name}, with a fresh budget {runs}for its incident. The agent's daily limits stand."

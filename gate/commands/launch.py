@@ -16,7 +16,7 @@ from gate.ledger import checks, troubles, wakeups
 from gate.ledger.database import Database
 from gate.ledger.records import Cause
 from gate.repair.agent import agent_for
-from gate.scheduler import client, roster
+from gate.scheduler import client, lifecycle, roster
 from gate.system import environment
 from gate.workspace.loaded import LoadedCheck
 
@@ -37,7 +37,7 @@ def launch(
 ) -> None:
     """Without `switch_on`, a stopped check stays stopped. `first_ticks` gives some checks a later start, by name."""
     if daemon:
-        client.start(db.home)
+        lifecycle.start(db.home)
     client.set_secrets(db.home, {each.loaded.name: each.loaded.secrets for each in drafts})
     with db.transaction():
         unchanged = {each.loaded.name for each in drafts if not switch_on and register.is_unchanged(db, each)}
@@ -86,7 +86,7 @@ def change(db: Database, old: LoadedCheck, given: Mapping[str, Raw], unset: list
         if COPY_OPTIONS & {*given, *unset}:
             _try_copy_again(db, new)
     if new.check.every and not old.check.every:
-        client.start(db.home, {new.name: new.secrets})
+        lifecycle.start(db.home, {new.name: new.secrets})
     client.nudge(db.home)
     return new
 

@@ -104,13 +104,13 @@ class Loop:
         # A new process would tell of the faults again, and would not know the channels of a damaged check.
         if scheduler.last_agent_run is None or self.told_of_faults or self.alarm.unreadable:
             return False
-        is_idle = not (scheduler.threads or self.alarm.senders)
+        is_idle = not (scheduler.workers.jobs or self.alarm.senders)
         return is_idle and time.monotonic() - scheduler.last_agent_run >= RENEW_AFTER
 
     def do_without_ledger(self, error: LedgerError) -> None:
         self.pipes.show_life()
         self.pipes.read_inbox()
-        if self.scheduler and not self.scheduler.threads:  # What comes back may be a new ledger.
+        if self.scheduler and not self.scheduler.workers.jobs:  # What comes back may be a new ledger.
             self.scheduler.db.close()
             self.scheduler = None
         if self.no_ledger_since is None:
@@ -143,9 +143,9 @@ class Loop:
         self.pipes.leave_inbox(handing_over=self.retiring)
         if scheduler := self.scheduler:
             scheduler.retiring = True
-            while scheduler.threads and not signals.caught():
+            while scheduler.workers.jobs and not signals.caught():
                 self.pipes.sleep(0.2)
-            wait_for(lambda: not scheduler.threads, GRACE)
+            wait_for(lambda: not scheduler.workers.jobs, GRACE)
 
 
 def _installation() -> list[object]:

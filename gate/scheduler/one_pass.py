@@ -37,17 +37,17 @@ def one_pass(db: Database, progress: Progress) -> tuple[list[Tick], list[str]]:
     progress("probing the checks that are due")
     for each in scheduler.timekeeper.turns(time.time(), last_call=True):
         scheduler.spawn(each.name, partial(take, each))
-        wait_for(lambda: len(scheduler.threads) < AT_ONCE, 1, pause=0.01)  # Hung probes must not hold up the rest.
+        wait_for(lambda: len(scheduler.workers.jobs) < AT_ONCE, 1, pause=0.01)  # Hung probes must not hold up the rest.
         if signals.caught():
             break
-    scheduler.join()
+    scheduler.workers.join()
     progress("repairing")
     scheduler.start_agents(drain=False)
-    scheduler.join()
+    scheduler.workers.join()
     progress("sending notices")
     for record in made:
         scheduler.wind_up(record.check)
     scheduler.start_chores(time.time())
-    scheduler.join()
+    scheduler.workers.join()
     problems = [*scheduler.broken.values(), *(each.problem for each in scheduler.faults.values())]
     return [ticks.get(db, record.id) or record for record in sorted(made)], problems

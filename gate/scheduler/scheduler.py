@@ -1,7 +1,6 @@
 """Gives each turn, agent run and chore a thread, for the daemon and `gate tick`. All state is in the ledger."""
 
 import os
-import threading
 import time
 from collections import ChainMap
 from collections.abc import Callable
@@ -17,11 +16,12 @@ from gate.ledger.records import Cause, SkipReason, Tick
 from gate.probe.subject import subject_of
 from gate.scheduler import client, turn
 from gate.scheduler.timekeeper import Timekeeper, Turn
+from gate.scheduler.workers import Job, Workers
 from gate.system.log import describe, log_failure
-from gate.tick.admission import may_yield
 from gate.tick.run import tick
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.reuse import Kept, keeping_copies
+from gate.workspace.yielding import work_yields
 
 # All in seconds. After sleep or a reboot, the ticks that are late are spread out, so as not to swamp the machine.
 LATE, STAGGER, WHOLE_STAGGER = 5.0, 0.5, 10.0
@@ -38,7 +38,7 @@ class Fault(NamedTuple):
 class Scheduler:
     def __init__(self, db: Database, secrets: client.Secrets) -> None:
         self.db, self.secrets = db, secrets
-        self.threads: dict[threading.Thread, str] = {}  # Each is labelled with its check, or with "agent NAME".
+        self.workers = Workers()  # Each job is labelled with its check, or with "agent NAME".
         self.broken: dict[str, str] = {}  # Checks that cannot be read, and why.
         self.faults: dict[str, Fault] = {}  # Work that could not even record its failure, by label.
         self.retiring = False
@@ -63,13 +63,13 @@ class Scheduler:
     def start(self, turns: list[Turn], now: float) -> None:
         late = sum(now - (each.due or now) > LATE for each in turns)
         for place, each in enumerate(turns):  # The longest overdue come first.
-            if not each.cause and self.is_working_on(each.name):
+            if not each.cause and self.workers.is_working_on(each.name):
                 continue
             if place < late:
                 self.spawn(each.name, partial(self._take_turn, each, place * min(STAGGER, WHOLE_STAGGER / late)))
             else:
-                thread = self.spawn(each.name, partial(self._take_turn, each, 0))
-                thread.join(min(HEAD_START, ALL_HEAD_STARTS / len(turns)))
+                job = self.spawn(each.name, partial(self._take_turn, each, 0))
+                job.wait(min(HEAD_START, ALL_HEAD_STARTS / len(turns)))
 
     def tidy(self, now: float) -> None:
         self.timekeeper.correct_clock(now)
@@ -80,17 +80,17 @@ class Scheduler:
     def start_agents(self, *, drain: bool) -> None:
         """Starts each agent that has a queue. With `drain` it works through the queue, and otherwise makes one run."""
         for agent in {incident.agent for incident in incidents.queued(self.db) if incident.agent}:
-            if not self.is_working_on(f"agent {agent}"):
+            if not self.workers.is_working_on(f"agent {agent}"):
                 self.spawn(f"agent {agent}", partial(self._run_agent, agent, drain=drain))
 
     def start_chores(self, now: float) -> None:
         """Ends the watches whose time is up, and tries again the notices that failed."""
         for name in {*checks.expired_by(self.db, now), *outbox.checks_to_retry(self.db, now)}:
             is_ours = not self.db.shared or store.path_of(self.db.home, name).exists()
-            if is_ours and not self.is_working_on(name):
+            if is_ours and not self.workers.is_working_on(name):
                 self.spawn(name, partial(self.wind_up, name))
 
-    def spawn(self, label: str, work: Callable[[], object]) -> threading.Thread:
+    def spawn(self, label: str, work: Callable[[], object]) -> Job:
         def guarded() -> None:
             try:
                 work()
@@ -100,27 +100,15 @@ class Scheduler:
                 now = time.monotonic()
                 since = self.faults[label].since if label in self.faults else now
                 self.faults[label] = Fault(describe(error), since, now - since)
-            finally:
-                del self.threads[thread]
 
-        thread = threading.Thread(target=guarded, daemon=True)
-        self.threads[thread] = label
-        thread.start()
-        return thread
-
-    def is_working_on(self, label: str) -> bool:
-        return label in list(self.threads.values())
-
-    def join(self) -> None:
-        for thread in list(self.threads):
-            thread.join()
+        return self.workers.start(label, guarded)
 
     def load(self, name: str) -> LoadedCheck | None:
         saved = self.saved(name)
         return saved and LoadedCheck(self.db.home, saved, ChainMap(dict(self.secrets.get(name, {})), os.environ))
 
     def tick(self, loaded: LoadedCheck, its_turn: Turn) -> Tick | None:
-        loaded.yields = True  # The tick takes this back for a health probe, or if a person is waiting.
+        loaded.is_scheduled = True
         return None if turn.end_if_over(self.db, loaded) else tick(self.db, loaded, its_turn.cause, its_turn.due)
 
     def wind_up(self, name: str, loaded: LoadedCheck | None = None) -> None:
@@ -166,5 +154,5 @@ class Scheduler:
             return None
         if incident and asking:
             subject = subject_of(loaded.check, check_state.history.subject, incident.evidence.kind)
-            loaded.yields = may_yield(subject, [asking.cause])
+            loaded.yields = work_yields(subject, [asking.cause], is_scheduled=True)
         return loaded

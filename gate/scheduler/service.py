@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gate import GateError
 from gate.checks import store
-from gate.scheduler import client
+from gate.scheduler import client, lifecycle
 from gate.system import environment
 from gate.system.digest import digest_of
 from gate.system.home import Home, write_private
@@ -163,7 +163,7 @@ def install(home: Home) -> None:
         # launchd reads a job's file only when it loads it. The secrets wait in a daemon of our own meanwhile.
         held = client.borrow_secrets(home, store.names(home))
         service.unload()
-        client.start(home, held)
+        lifecycle.start(home, held)
     write_private(service.path, text)
     try:
         service.load()

@@ -2,7 +2,9 @@
 
 import sys
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
+from typing import Any
 
 LARGE = 1 << 20  # From this many bytes on, OpenSSL's speed is worth loading it.
 # The modules that hashlib itself falls back on. Some distributions build Python without them.
@@ -11,8 +13,13 @@ BUILT_IN = {"sha1": "_sha1", "sha256": "_sha2" if sys.version_info >= (3, 12) el
 
 def digest_of(content: bytes, algorithm: str = "sha256") -> str:
     """In hexadecimal."""
-    module = None
-    if len(content) < LARGE and "hashlib" not in sys.modules:
+    constructor = _constructor(algorithm, with_openssl=len(content) >= LARGE or "hashlib" in sys.modules)
+    return str(constructor(content).hexdigest())
+
+
+@cache
+def _constructor(algorithm: str, *, with_openssl: bool) -> Any:
+    if not with_openssl:
         with suppress(ImportError):
-            module = import_module(BUILT_IN[algorithm])
-    return str(getattr(module or import_module("hashlib"), algorithm)(content).hexdigest())
+            return getattr(import_module(BUILT_IN[algorithm]), algorithm)
+    return getattr(import_module("hashlib"), algorithm)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ class Home(NamedTuple):
     state: Path
 
     def folder(self, name: str) -> Path:
-        return private_folder(self.state / name)
+        return private_folder(_joined(self.state, name))
 
     @property
     def surrounds_us(self) -> bool:
@@ -52,7 +53,8 @@ def find_home() -> Home:
 
 def private_folder(path: Path) -> Path:
     try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.path.isdir(path):
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise GateError(f"cannot make {path}: {error.strerror}. Set GATE_HOME to a folder you can write to.") from None
     return path
@@ -71,6 +73,12 @@ def write_private(path: Path, content: str | bytes, *, mode: int = 0o600) -> Non
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@lru_cache
+def _joined(folder: Path, name: str) -> Path:
+    """Every tick asks for the same few folders, and a `Path` is slow to build."""
+    return folder / name
 
 
 def _places(locate: Callable[[str], Path], variable: str) -> tuple[Path, Path]:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from gate import GateError
 from gate.system.home import Home
+from gate.system.stamps import stat_of
 from gate.system.waiting import NEVER_CANCELLED, CancelToken, wait_for
 
 _queues: dict[Path, list[object]] = {}  # A ticket for each thread that wants the lock, oldest first.
@@ -43,7 +44,8 @@ def is_held(path: Path) -> bool:
 @contextmanager
 def shared_lock(path: Path | None, cancel: CancelToken, patience: float) -> Iterator[CancelToken | None]:
     """Adds a check's `--lock` to the token, or gives None if another program keeps it for `patience` seconds."""
-    if not path or (path.exists() and any(os.path.samestat(os.fstat(each), path.stat()) for each in cancel.locks)):
+    about = path and stat_of(str(path))
+    if not path or (about and any(os.path.samestat(os.fstat(each), about) for each in cancel.locks)):
         yield cancel
         return
     with _in_turn(path, cancel), try_lock(path, patience, cancel) as lock:
@@ -63,7 +65,8 @@ def _in_turn(path: Path, cancel: CancelToken) -> Iterator[None]:
             return _queue_moved.wait_for(lambda: queue[0] is ticket, timeout=0.25)
 
     try:
-        wait_for(is_first, pause=0, cancel=cancel)
+        if queue[0] is not ticket:
+            wait_for(is_first, pause=0, cancel=cancel)
         yield
     finally:
         with _queue_moved:
@@ -82,7 +85,7 @@ def _take(file: int) -> bool:
 @contextmanager
 def _opened(path: Path) -> Iterator[int]:
     try:
-        file = os.open(path, os.O_RDONLY | (0 if path.is_dir() else os.O_CREAT), 0o600)
+        file = os.open(path, os.O_RDONLY | (0 if os.path.isdir(path) else os.O_CREAT), 0o600)
     except OSError as error:
         raise GateError(f"cannot open the lock {path}: {error.strerror}. Choose a path you can write to.") from None
     try:

@@ -1,7 +1,7 @@
 """Begins a tick, if its check is switched on and its locks are free. Otherwise it records why it was skipped."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ from gate.ledger import checks, incidents, steps, ticks, wakeups
 from gate.ledger.checks import STOPPED
 from gate.ledger.database import Database, LedgerError
 from gate.ledger.records import Cause, CheckState, Incident, Outcome, SkipReason, Tick
-from gate.probe.subject import Subject
 from gate.system import signals
 from gate.system.locks import shared_lock, try_lock
 from gate.system.waiting import CancelToken
@@ -102,9 +101,3 @@ def _skip(db: Database, name: str, cause: Cause, due: float | None, why: SkipRea
         if why is SkipReason.LOCKED:
             silence.after_skip(db, name, reason, now)
     return tick
-
-
-def may_yield(subject: Subject, causes: Collection[Cause]) -> bool:
-    """Whether a scheduler's work may run slowly. A health probe may be measuring time, and a person may be waiting."""
-    is_awaited = any(each in causes for each in (Cause.PERSON, Cause.APPROVAL, Cause.STOP_HOOK))
-    return subject is not Subject.SERVICE and not is_awaited

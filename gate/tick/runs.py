@@ -12,8 +12,9 @@ from gate.ledger.records import Revision
 from gate.probe.run import ProbeResult
 from gate.probe.subject import Subject, note_of, subject_of
 from gate.tick import stall
-from gate.tick.admission import TickContext, may_yield
+from gate.tick.admission import TickContext
 from gate.tick.pass_output import PassOutput
+from gate.workspace.yielding import work_yields
 
 if TYPE_CHECKING:
     from gate.tick.trees import Trees
@@ -30,7 +31,7 @@ class Runs:
         check, history = self.loaded.check, context.check_state.history
         subject = subject_of(check, history.subject)
         self.history = history._replace(subject=note_of(check, subject))
-        self.loaded.yields &= may_yield(subject, context.causes)
+        self.loaded.yields = work_yields(subject, context.causes, is_scheduled=self.loaded.is_scheduled)
         self.confirm = check.confirm  # How many runs must show a failure.
         self.started = time.time()
         self.results: list[ProbeResult] = []

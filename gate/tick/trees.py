@@ -64,7 +64,7 @@ class Trees:
         """The time of each uncommitted edit that the probe did not make, by path."""
         if not self._scan:
             return None
-        edited = self._scan.marks.keys() - self._tracker.written_by_probe(self._scan)
+        edited = self._scan.stamps.keys() - self._tracker.written_by_probe(self._scan)
         return changes.times(self.loaded.checkout.root, edited)
 
     def _look_again(self, before: Scan, *, passed: bool) -> None:

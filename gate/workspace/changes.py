@@ -49,7 +49,7 @@ def uncommitted(
 
     `new_among` are paths outside which the caller knows of no new file. That spares git most of its work.
     """
-    if not os.path.exists(top / ".git/HEAD") and not sources.is_repository(top):
+    if not os.path.lexists(f"{top}/.git") or not (os.path.exists(top / ".git/HEAD") or sources.is_repository(top)):
         return Uncommitted(None, {}, list(islice(sources.walk(top), most + 1)))
     status = _status(top, with_new=new_among is None, with_ignored=with_ignored)
     commits, named = status.commits, sources.only_sources(top, status.paths)

@@ -37,7 +37,8 @@ class Checkout:
 
         A folder that the repository around it ignores, as one of dotfiles would, is its own checkout.
         """
-        folder = Path(os.path.realpath(self.folder))
+        real = os.path.realpath(self.folder)
+        folder = self.folder if real == str(self.folder) else Path(real)
         if not top_of(folder.parent):
             return folder  # No repository lies around it, so a passing tick need not ask git.
         top = Path(ask(folder, "rev-parse", "--show-toplevel") or folder)

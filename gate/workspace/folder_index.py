@@ -17,6 +17,7 @@ from gate import GateError
 from gate.system.digest import digest_of
 from gate.system.git import top_of
 from gate.system.home import Home, write_private
+from gate.system.stamps import RACY
 from gate.wording import DAY
 from gate.workspace import secret_paths
 from gate.workspace.file_types import MARKERS, NEVER_SOURCE
@@ -25,7 +26,7 @@ MOST_FOLDERS = 50_000  # In a repository. The nearest to its top come first.
 MOST_FOLDERS_ELSEWHERE = 2000
 LARGE = 200  # From this many folders on, the index is kept in a file, for the next process.
 KEPT_FOR = 30 * DAY  # After its last change, such a file is removed.
-RACY_NS = 2 * 10**9  # In this time a folder can change twice and keep its ctime.
+RACY_NS = RACY * 10**9
 
 # A folder's inode (0 if it may be changing still), its ctime, the folders in it and its secret files.
 # It is a plain tuple, as a large project has tens of thousands.

@@ -40,7 +40,8 @@ class LoadedCheck:
         if self.check.ref:
             self.use_checkout_of(self.name)
         self.precheck = False  # Whether a wake goes to the host that called `gate precheck`, and to no agent of gate's.
-        self.yields = False  # Whether its probes and its agent leave the processor to the owner: nobody waits for them.
+        self.is_scheduled = False  # Whether gate keeps the time for this tick, as it does not for `gate once`.
+        self.yields = False  # Whether its work leaves the processor to the owner. yielding.py decides.
         self.env = {**environment.refreshed(saved.env), **self.secrets, INSIDE: str(home.state)}
         self.progress = Progress()
         self._folders_after_run: FolderIndex | None = None

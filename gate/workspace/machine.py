@@ -6,20 +6,19 @@ Each pass takes this fingerprint, so it is worked out with plain strings and few
 import os
 import re
 import stat
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from gate.system.digest import digest_of
+from gate.system.stamps import stamp_of, stat_of, until_changed
 from gate.workspace.file_types import CACHES
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.revision import Tree
 
 Fingerprint = Mapping[str, str]  # A stamp or a digest of each part, by the words that name it to a person.
 INSTALLED = "what is installed in "
-RACY = 2  # Seconds in which a file or a folder can be written twice and keep its times.
 
 _TOOLCHAINS = ("python", "python3", "node", "go", "cargo", "rustc", "java", "ruby", "php", "cc", "make", "git")
 # These differ from one shell, service or CI job to the next, and mean nothing to a test.
@@ -37,7 +36,7 @@ def fingerprint(loaded: LoadedCheck, tree: Tree | None) -> Fingerprint:
     for folder in _dependency_folders(loaded, programs):
         parts[INSTALLED + folder.removeprefix(top)] = _digest_of_packages(folder)
     for folder in _project_folders(loaded):
-        for file in (f"{folder}/{name}" for name in _names_in(folder) if name.startswith(".env")):
+        for file in _paths_in(folder, ".env"):
             parts[file.removeprefix(top)] = stamp_of(stat_of(file))
     parts |= tree.secret if tree else {}
     parts["the time zone"] = stamp_of(stat_of("/etc/localtime"))
@@ -68,18 +67,6 @@ def is_cache(name: str) -> bool:
     return name in CACHES or name.startswith((".vite", ".tmp", ".idea", ".vscode")) or name.endswith((".log", ".swp"))
 
 
-def stamp_of(about: os.stat_result | None) -> str:
-    """A text that differs after any write to the file."""
-    return f"{about.st_ino}:{about.st_size}:{about.st_mtime_ns}:{about.st_ctime_ns}" if about else ""
-
-
-def stat_of(path: str) -> os.stat_result | None:
-    try:
-        return os.stat(path)
-    except OSError:
-        return None
-
-
 def _programs(loaded: LoadedCheck) -> dict[str, tuple[str, str]]:
     """The programs that the command names, and the usual toolchains."""
     return _find_programs(loaded, (*_programs_named_in(loaded.check.command), *_TOOLCHAINS))
@@ -96,7 +83,7 @@ def _find_programs(loaded: LoadedCheck, names: tuple[str, ...]) -> dict[str, tup
     """The path and the stamp of each program that is there, by its name."""
     here = str(loaded.checkout.folder)
     places = [(name, os.path.normpath(os.path.join(here, name))) for name in names if "/" in name]
-    for folder in loaded.env.get("PATH", os.defpath).split(os.pathsep):
+    for folder in dict.fromkeys(loaded.env.get("PATH", os.defpath).split(os.pathsep)):
         places += _places_in(folder if folder.startswith("/") else f"{here}/{folder}", names)
     found = {}
     for name, path in places:
@@ -106,16 +93,21 @@ def _find_programs(loaded: LoadedCheck, names: tuple[str, ...]) -> dict[str, tup
 
 
 def _places_in(folder: str, names: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Those of the names that one folder of PATH has, each with its path. It is searched again only if it changes."""
-    if not (about := stat_of(folder)):
+    """Those of the names that one folder of PATH has, each with its path."""
+    try:
+        search = _searcher(folder)
+    except OSError:
         return []
-    search = _search if about.st_ctime < time.time() - RACY else _search.__wrapped__
-    return [(name, path) for name in names if (path := search(folder, name, about.st_ctime_ns))]
+    return [(name, path) for name in names if (path := search(name))]
 
 
-@lru_cache(maxsize=4096)
-def _search(folder: str, name: str, version: int) -> str | None:
-    """Remembered name by name, so that checks with different commands share what they have in common."""
+@until_changed(256)
+def _searcher(folder: str) -> Callable[[str], str | None]:
+    """It remembers name by name, so that checks with different commands share what they have in common."""
+    return cache(partial(_search, folder))
+
+
+def _search(folder: str, name: str) -> str | None:
     path = os.path.normpath(f"{folder}/{name}")
     return path if "/" not in name and os.path.lexists(path) else None
 
@@ -129,8 +121,7 @@ def _dependency_folders(loaded: LoadedCheck, programs: Mapping[str, tuple[str, s
     prefixes += filter(None, map(loaded.env.get, ("VIRTUAL_ENV", "CONDA_PREFIX")))
     for prefix in dict.fromkeys(prefixes):
         if _exists(f"{prefix}/pyvenv.cfg") or _exists(f"{prefix}/conda-meta"):
-            pythons = sorted(name for name in _names_in(f"{prefix}/lib") if name.startswith("python"))
-            folders += [f"{prefix}/lib/{name}/site-packages" for name in pythons]
+            folders += [f"{each}/site-packages" for each in _paths_in(f"{prefix}/lib", "python")]
     for variable in ("PYTHONPATH", "NODE_PATH"):
         named = filter(os.path.isabs, loaded.env.get(variable, "").split(os.pathsep))
         folders += [each for each in named if not Path(each).is_relative_to(loaded.checkout.root)]
@@ -143,13 +134,18 @@ def _project_folders(loaded: LoadedCheck) -> Iterable[str]:
 
 def _digest_of_packages(folder: str) -> str:
     """An install replaces a package's folder. That folder's time is no guide, as running it writes caches there."""
-    packages = []
     with suppress(OSError):
-        for each in os.scandir(folder):
-            if not is_cache(each.name):
-                written = each.stat().st_mtime_ns if each.is_file(follow_symlinks=False) else 0
-                packages.append(f"{each.name} {each.inode()} {written}")
-    return _digest("\n".join(sorted(packages)))
+        entries, files = _packages_in(folder)
+        return _digest(f"{entries} {[os.lstat(each).st_mtime_ns for each in files]}")
+    return ""
+
+
+@until_changed(256)
+def _packages_in(folder: str) -> tuple[str, list[str]]:
+    """A digest of a folder's entries, and the plain files among them, which can be written without changing it."""
+    entries = sorted((each for each in os.scandir(folder) if not is_cache(each.name)), key=lambda each: each.name)
+    files = [each.path for each in entries if each.is_file(follow_symlinks=False)]
+    return _digest("\n".join(f"{each.name} {each.inode()}" for each in entries)), files
 
 
 @lru_cache(maxsize=8)
@@ -166,7 +162,13 @@ def _exists(path: str) -> bool:
     return os.access(path, os.F_OK)
 
 
-def _names_in(folder: str) -> list[str]:
+def _paths_in(folder: str, start: str) -> list[str]:
+    """Of a folder's entries, those whose names start in this way."""
     with suppress(OSError):
-        return os.listdir(folder)
+        return [f"{folder}/{name}" for name in _names_in(folder) if name.startswith(start)]
     return []
+
+
+@until_changed(256)
+def _names_in(folder: str) -> list[str]:
+    return sorted(os.listdir(folder))

@@ -9,6 +9,7 @@ import re
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -17,12 +18,13 @@ from gate.redact import PLACEHOLDER
 from gate.system import git
 from gate.system.digest import digest_of
 from gate.system.home import private_folder, write_private
+from gate.system.stamps import content_of
 from gate.workspace import files
 from gate.workspace.files import Blob, Change
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.machine import Fingerprint, is_cache, listening
 from gate.workspace.revision import GONE, Listing, Tree, differing, entry_of, mode_and_id, repository_of
-from gate.workspace.tracker import folder_of
+from gate.workspace.tracker import folder_of, place_of
 
 # For each check. The oldest go first. The bytes are those of the passes, and as many again of their files.
 MOST_PASSES, MOST_FILES, MOST_BYTES = 50, 10_000, 32 << 20
@@ -44,10 +46,14 @@ class Passes:
     """Only the holder of the check's lock adds to it."""
 
     def __init__(self, loaded: LoadedCheck) -> None:
-        self.loaded, self._top, self._folder = loaded, loaded.checkout.root, folder_of(loaded)
+        self.loaded, self._top = loaded, loaded.checkout.root
         # A pass says nothing of another command, or of other expectations.
         asked = [loaded.saved.identity, loaded.check.expect, loaded.check.min_value, loaded.check.max_value]
         self._prefix = f"pass-{digest_of(json.dumps(asked).encode())[:8]}-"
+
+    @cached_property
+    def _folder(self) -> Path:
+        return folder_of(self.loaded)
 
     def of(self, tree: Tree) -> Pass | None:
         found = _load(self._file(tree))
@@ -135,8 +141,8 @@ class Passes:
             return blob if blob and entry_of(blob, commit) == entry else None
         return None
 
-    def _file(self, tree: Tree) -> Path:
-        return self._folder / f"{self._prefix}{tree.id}"
+    def _file(self, tree: Tree) -> str:
+        return f"{place_of(self.loaded)}/{self._prefix}{tree.id}"
 
     def _kept_file(self, entry: str) -> Path:
         _, id_ = mode_and_id(entry)
@@ -144,7 +150,7 @@ class Passes:
 
     def _store(self, made: Pass) -> None:
         tree, when, *rest = made
-        write_private(self._file(tree), json.dumps([tree, *rest]))
+        write_private(self._folder / os.path.basename(self._file(tree)), json.dumps([tree, *rest]))
         os.utime(self._file(tree), (when, when))
 
     def _keep_edits(self, tree: Tree) -> None:
@@ -174,10 +180,10 @@ class Passes:
         return any(not re.search("email|phone", each[0]) for each in placeholders)
 
 
-def _load(file: Path) -> Pass | None:
+def _load(file: str | Path) -> Pass | None:
     with suppress(OSError, ValueError, TypeError):
-        tree, *rest = json.loads(file.read_bytes())
-        return Pass(Tree(*tree), file.stat().st_mtime, *rest)
+        tree, *rest = json.loads(content_of(str(file)))
+        return Pass(Tree(*tree), os.stat(file).st_mtime, *rest)
     return None
 
 

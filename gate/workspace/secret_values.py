@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -12,6 +13,7 @@ from pathlib import Path
 from gate.redact import value_shapes
 from gate.redact.variables import credentials_in, is_secret, names_an_identifier
 from gate.system.git import top_of
+from gate.system.stamps import RACY, stamp_of
 from gate.workspace import envfiles, folder_index
 from gate.workspace.folder_index import MOST_FOLDERS_ELSEWHERE, FolderIndex
 from gate.workspace.secret_paths import Holds, holds, is_for_production, is_sample
@@ -44,7 +46,8 @@ def sources_of_secrets(folder: Path, project: FolderIndex | None) -> Iterator[tu
         with suppress(OSError):
             about = file.stat()
             if stat.S_ISREG(about.st_mode):  # Not a virtualenv named .env, or a pipe that would block.
-                yield from ((file, *each) for each in _read(top, path, (about.st_ctime_ns, about.st_size)))
+                read = _read if about.st_ctime < time.time() - RACY else _read.__wrapped__
+                yield from ((file, *each) for each in read(top, path, stamp_of(about)))
 
 
 def secret_files_in(folder: Path) -> list[Path]:
@@ -99,7 +102,7 @@ def _is_value(value: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _read(top: str, path: str, version: tuple[int, int]) -> list[tuple[str, str]]:
+def _read(top: str, path: str, stamp: str) -> list[tuple[str, str]]:
     with open(f"{top}/{path}", "rb") as file:
         return values_of(path, file.read(LARGEST_FILE))
 
@@ -107,5 +110,6 @@ def _read(top: str, path: str, version: tuple[int, int]) -> list[tuple[str, str]
 def _secret_files(folder: Path, project: FolderIndex | None) -> list[tuple[str, str]]:
     """Each as a folder and a path from there: the folder's own, those above it, then the rest of the project's."""
     top = top_of(folder) or folder
-    nearby = (folder_index.search(each, 1) for each in (folder, *folder.parents[: len(folder.parts) - len(top.parts)]))
+    above = [] if top == folder else folder.parents[: len(folder.parts) - len(top.parts)]
+    nearby = (folder_index.search(each, 1) for each in (folder, *above))
     return [(str(index.top), path) for index in (*nearby, project) if index for path in index.secret_files()]

@@ -26,7 +26,7 @@ def shorten_waits(gate, edits=None, python=sys.executable):
         assert old in source
         source = source.replace(old, new)
     copy = gate.write("../supervisor.py", source)
-    start = f"import gate.scheduler.client as c, gate.cli.main as m; c.__file__ = {str(copy)!r}; m.main()"
+    start = f"import gate.scheduler.lifecycle as c, gate.cli.main as m; c.__file__ = {str(copy)!r}; m.main()"
     gate.program = [str(python), "-c", start]
 
 

@@ -1,0 +1,48 @@
+"""Tells by one `stat` whether a file or a folder has changed, so that the daemon need not read it at every tick."""
+
+import os
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TypeVar
+
+T = TypeVar("T")
+
+RACY = 2  # Seconds in which a file or a folder can be written twice and keep its times.
+
+
+def stamp_of(about: os.stat_result | None) -> str:
+    """A text that differs after any write to the file."""
+    return f"{about.st_ino}:{about.st_size}:{about.st_mtime_ns}:{about.st_ctime_ns}" if about else ""
+
+
+def stat_of(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except OSError:
+        return None
+
+
+def until_changed(most: int) -> Callable[[Callable[[str], T]], Callable[[str], T]]:
+    """Remembers what a function makes of a file's content, or of the names in a folder, for the last `most` paths.
+
+    The function raises `OSError` if the path cannot be reached. Its callers share each result, and must not alter it.
+    """
+
+    def decorate(read: Callable[[str], T]) -> Callable[[str], T]:
+        remembered = lru_cache(most)(lambda path, _inode, _ctime: read(path))
+
+        def read_if_changed(path: str) -> T:
+            about = os.stat(path)
+            is_settled = about.st_ctime < time.time() - RACY
+            return remembered(path, about.st_ino, about.st_ctime_ns) if is_settled else read(path)
+
+        return read_if_changed
+
+    return decorate
+
+
+def content_of(path: str) -> bytes:
+    """A third of the cost of `Path.read_bytes`, for the small files that every tick reads."""
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
