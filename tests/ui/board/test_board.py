@@ -185,7 +185,7 @@ async def test_an_unreadable_ledger_or_check_file_is_shown_until_it_is_mended(ga
 @pytest.mark.parametrize(("seconds_ago", "is_warned"), [(60, False), (7200, True)])
 def test_the_board_misses_the_daemon_only_where_cron_does_not_keep_the_time(gate, seconds_ago, is_warned):
     scenes.added(gate, every="1h")
-    client._note(Home(gate.home, gate.home), "pass", str(time.time() - seconds_ago))
+    client.note(Home(gate.home, gate.home), "pass", str(time.time() - seconds_ago))
     assert Feed(Pool(Home(gate.home, gate.home))).look().lacks_daemon is is_warned
     assert ("daemon is not running" in gate("status").stdout) is is_warned
 
