@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from gate.ledger.records import Blame, Finding
 from gate.probe.run import ProbeResult
+from gate.system.stamps import stat_of
 from gate.tick.experiments import Experiments, is_same_outcome
 from gate.workspace import file_types, machine, survey
 from gate.workspace.probe_files import named_by
@@ -161,7 +162,7 @@ class Builds:
         return "." not in os.path.basename(output.path) and os.access(self.top / output.path, os.X_OK)
 
     def _is_newer(self, source: str, output: _Output) -> bool:
-        written, built = (machine.stat_of(f"{self.top}/{path}") for path in (source, output.path))
+        written, built = (stat_of(f"{self.top}/{path}") for path in (source, output.path))
         return bool(written and built and written.st_mtime_ns > built.st_mtime_ns)
 
 

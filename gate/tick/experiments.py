@@ -13,8 +13,9 @@ from gate.evidence.record import Evidence
 from gate.probe.run import ProbeResult
 from gate.repair import lacking
 from gate.repair.faithful import shows_its_errors, way_back
+from gate.system.stamps import stat_of
 from gate.system.waiting import CancelToken
-from gate.workspace import files, machine, tracker, trials
+from gate.workspace import files, tracker, trials
 from gate.workspace.copy import NoCopy
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.passes import Passes
@@ -73,8 +74,8 @@ class Experiments(ExitStack):
 
     def left_alone(self, path: str) -> bool:
         """Whether the copy has this ignored file as the owner does, so that no run there has built it again."""
-        here = self._copy and machine.stat_of(f"{self._copy.space.root}/{path}")
-        owners = machine.stat_of(f"{self.top}/{path}")
+        here = self._copy and stat_of(f"{self._copy.space.root}/{path}")
+        owners = stat_of(f"{self.top}/{path}")
         return bool(here and owners and here.st_mtime_ns <= owners.st_mtime_ns)
 
     def touch(self, paths: list[str]) -> None:

@@ -1,6 +1,7 @@
 """Starts the board. Whatever may wait, on the ledger, a lock or a probe, is kept off the thread that draws."""
 
 import asyncio
+import signal
 from collections.abc import Callable
 from contextlib import suppress
 from typing import ClassVar, TypeVar
@@ -43,6 +44,22 @@ class Board(App[None]):
 
     def get_default_screen(self) -> Overview:
         return self._overview
+
+    def on_mount(self) -> None:
+        """Takes over two signals from Textual, which would set the terminal up twice after a SIGSTOP.
+
+        The second reader of keys could then keep the board from closing, and the terminal would be left raw.
+        """
+        if not self.is_headless:
+            loop = asyncio.get_running_loop()
+            loop.add_signal_handler(signal.SIGTSTP, self._step_aside, lambda: signal.raise_signal(signal.SIGSTOP))
+            loop.add_signal_handler(signal.SIGCONT, self._step_aside, lambda: None)
+
+    def _step_aside(self, meanwhile: Callable[[], None]) -> None:
+        """Gives the terminal back, and then sets it up afresh, as a shell may have used it."""
+        if self.is_running and (self._actions or not self._leaving):
+            with self.suspend():
+                meanwhile()
 
     @work
     async def on_ready(self) -> None:

@@ -2,9 +2,11 @@
 
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 
+import psutil
 import pytest
 
 from tests.support.cli import wait_for
@@ -69,6 +71,22 @@ def test_a_search_that_arrives_all_at_once_presses_no_other_key(gate, tmux):
     tmux.see("▸ api")
     tmux.see("▸ tests", "/tests")
     assert [each["state"] for each in gate.json("status")] == ["healthy", "healthy"]
+
+
+@pytest.mark.peer
+def test_a_board_that_was_stopped_and_continued_closes_and_leaves_the_terminal_as_it_was(gate, tmux):
+    gate.once("true", name="api")
+    tmux.start("gate; stty -a")
+    tmux.see("▸ api")
+    (board,) = psutil.Process(int(tmux("display-message", "-p", "#{pane_pid}"))).children()
+    board.send_signal(signal.SIGSTOP)
+    wait_for(lambda: board.status() == psutil.STATUS_STOPPED)
+    with open(board.terminal(), "w") as terminal:
+        terminal.write("\x1b[2J")  # Once the board is drawn again, it reads keys again.
+    wait_for(lambda: "api" not in tmux("capture-pane", "-p"))
+    board.send_signal(signal.SIGCONT)
+    tmux.see("▸ api")
+    assert " icanon" in tmux.see("exit 0", "q")
 
 
 @pytest.mark.peer
