@@ -28,7 +28,7 @@ def plan(loaded: LoadedCheck) -> Lines:
     lines = [("Probe", f"`{loaded.redact(check.command)}` in {loaded.owners.folder}")]
     if check.ref:
         bare = "" if check.setup else " That has none of your installed dependencies: give --setup if it needs any."
-        lines.append(("Branch", f"It runs on {check.ref}, confined, in a checkout of gate's own.{bare}"))
+        lines.append(("Branch", f"It runs on {check.ref}, in a checkout of gate's own.{bare}"))
     if not choice or not check.max_runs:
         none_found = check.agent.lower() == "auto" and not choice
         none = "None is installed and logged in, so gate" if none_found else "None: gate"
@@ -39,8 +39,9 @@ def plan(loaded: LoadedCheck) -> Lines:
             ("Wakes", _job(check)),
             ("Review", "" if check.is_bounded else _review(loaded)),  # A number out of bounds gets no patch.
             ("Cost", _cost(check, profile, choice)),
-            ("Sandbox", sandbox.left_open()),
         ]
+    if check.ref or check.fix or (choice and check.max_runs):
+        lines.append(("Sandbox", sandbox.left_open()))
     return filled(*lines, ("Notices", _notices(loaded)))
 
 
@@ -119,7 +120,7 @@ def _notices(loaded: LoadedCheck) -> str:
         note = f" The value of {kept} is kept in the check's private file, for cron and reboots." if kept else ""
         return f"To {' and '.join(chosen)}.{note}"
     if why := notify.why_no_desktop(loaded.env):
-        return f"Nobody is told, as {why}. Give --notify or --notify-cmd."
+        return f"Nobody is told until you next type a gate command, as {why}. Give --notify or --notify-cmd."
     return f"On the desktop. {notify.MAC_CAVEAT}" if sys.platform == "darwin" else "On the desktop."
 
 
