@@ -1,4 +1,4 @@
-"""Where people keep credentials outside their projects."""
+"""Where people keep credentials outside their projects. tool_settings.py finds those inside toolchains."""
 
 import re
 from collections.abc import Mapping
@@ -11,8 +11,6 @@ _PRIVATE = """
     .ssh .gnupg .netrc .git-credentials .pgpass .my.cnf .vault-token .password-store .env .secrets
     .aws .azure .kube .docker/config.json .terraform.d/credentials.tfrc.json
     .npmrc .pypirc .gem/credentials .local/share/gem/credentials .hex/hex.config $GRADLE_USER_HOME/gradle.properties
-    .cargo/credentials .cargo/credentials.toml $CARGO_HOME/credentials $CARGO_HOME/credentials.toml
-    .sbt/.credentials .ivy2/.credentials .pub-cache/credentials.json $PUB_CACHE/credentials.json
     .cache/huggingface/token .cache/huggingface/stored_tokens $HF_HOME/token $HF_HOME/stored_tokens
     .config/gcloud .config/gh .config/glab-cli .config/git/credentials .config/op .config/rclone .config/sops
     .profile .bashrc .bash_profile .bash_login .zshenv .zprofile .zshrc .config/fish

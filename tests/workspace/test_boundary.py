@@ -247,6 +247,7 @@ def test_no_credential_in_a_toolchain_or_a_cache_can_be_read_and_their_settings_
     write(cache, {"new-tool/session": word, "huggingface/api_token": word, "ms-playwright/a": "download\n"})
     write(home, {".npm/_logs/a": word, ".julia/servers/a.org/auth.toml": f'access_token = "{secret}"'})
     write(home, {".nvm/etc/npmrc": f"//example.com/:_authToken={secret}", ".deno/deno_history.txt": word})
+    write(home, dict.fromkeys((".sbt/.credentials", ".pub-cache/credentials.json", ".cargo/credentials"), word))
     for private in ("config.toml", "note"):
         (cargo / private).chmod(0o600)
     as_tools_do = "cd ${CARGO_HOME:-~/.cargo}; cat config.toml registry/a ${XDG_CACHE_HOME:-~/.cache}/ms-playwright/a"
