@@ -6,9 +6,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from gate.agents.node import Node
 from gate.agents.record import Choice, Launch
 from gate.agents.transcript import Transcript
+from gate.system.document import Node
 from gate.system.sandbox import Rule
 
 Env = Mapping[str, str]

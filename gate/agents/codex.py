@@ -13,11 +13,11 @@ from pathlib import Path
 from gate import GateError
 from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
 from gate.agents.environment import ordinary
-from gate.agents.node import Node, parse, read
 from gate.agents.record import REVIEWER, Choice, Job, Launch
 from gate.agents.transcript import Transcript
 from gate.checks.options import shell
 from gate.system import process, sandbox
+from gate.system.document import Node, parse, read
 from gate.workspace.boundary import AGENT
 from gate.workspace.workspace import Workspace
 

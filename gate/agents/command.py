@@ -7,12 +7,12 @@ from dataclasses import replace
 from gate.agents.adapter import Env, Invocation
 from gate.agents.claude import Claude
 from gate.agents.environment import ordinary
-from gate.agents.node import Node, parse
 from gate.agents.record import Choice, Job, Launch, Reply
 from gate.agents.unavailable import Unavailable
 from gate.checks.options import shell
 from gate.evidence.fence import without_inner_mentions
 from gate.redact.clean import plain
+from gate.system.document import Node, parse
 from gate.system.process import Finished
 
 # A key that is passed in without its endpoint would send the prompt to the wrong provider.

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
 from gate.agents.environment import GOOGLE_CLOUD, cloud_files
-from gate.agents.node import Node, parse_settings, read
 from gate.agents.record import COMMANDS, REVIEWER, Choice, Job, Launch
 from gate.agents.transcript import Transcript
 from gate.agents.unavailable import Unavailable, from_error
 from gate.evidence.fence import without_inner_mentions
 from gate.redact.variables import is_secret
+from gate.system.document import Node, parse_settings, read
 from gate.system.home import write_private
 from gate.system.process import Finished
 from gate.workspace.workspace import Workspace

@@ -12,11 +12,11 @@ from gate import GateError
 from gate.agents import model_call, sources
 from gate.agents.adapter import Env
 from gate.agents.environment import ordinary
-from gate.agents.node import Node, parse
 from gate.agents.record import REVIEWER, Choice, Job, Launch, Reply
 from gate.agents.transcript import WRITTEN, Transcript
 from gate.redact import PLACEHOLDER
 from gate.system import process
+from gate.system.document import Node, parse
 
 MOST_TOKENS = 8192
 MOST_GUIDANCE = 4000  # Characters. A local model has little room.

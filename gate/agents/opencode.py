@@ -7,11 +7,11 @@ from pathlib import Path
 
 from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
 from gate.agents.environment import AWS, GOOGLE_CLOUD, cloud_files
-from gate.agents.node import Node, parse, parse_settings, read
 from gate.agents.record import COMMANDS, REVIEWER, Choice, Job, Launch
 from gate.agents.sources import guidance
 from gate.agents.transcript import Transcript
 from gate.agents.unavailable import Unavailable
+from gate.system.document import Node, parse, parse_settings, read
 
 # Most providers take NAME_API_KEY. These do not.
 KEYS = {

@@ -3,14 +3,15 @@
 import re
 from pathlib import Path
 
-from gate.agents.node import Lines, Node
 from gate.agents.record import Choice, Ending, Job, Launch, Reply
 from gate.agents.unavailable import Unavailable, closing_refusal, from_error
 from gate.redact.clean import plain
+from gate.system.document import Node, parse
 from gate.system.process import Finished
 from gate.wording import spoken
 
 LONGEST_SUMMARY, LONGEST_CAUSE = 16_000, 600
+LONGEST_LINE = 2 << 20
 # Dollars for a million tokens, set high. They stand in for the bill of an agent that names no price.
 FRESH, CACHED, WRITTEN = 5.0, 0.5, 25.0
 
@@ -30,7 +31,7 @@ class Transcript:
         self.error, self.status = "", 0  # What the CLI said went wrong, and the HTTP status.
         self.unavailable: Unavailable | None = None
         self.session: Path | None = None  # The file in which the CLI records its calls, once that has been found.
-        self._lines, self._session_lines = Lines(), Lines()
+        self._lines, self._session_lines = _Lines(), _Lines()
         self._redact = launch.space.loaded.redact
 
     def take(self, event: Node) -> None:
@@ -126,3 +127,27 @@ class Transcript:
     def fallback(self, said: str) -> Unavailable | None:
         """What an unexplained failure means. A CLI that gave up before any answer is wrongly set up."""
         return None if self.spent else from_error(said) or Unavailable.SETUP
+
+
+class _Lines:
+    """Cuts a stream into JSON lines, and passes over any line too long to hold."""
+
+    def __init__(self) -> None:
+        self._rest = b""
+        self._offset = 0
+
+    def feed(self, chunk: bytes) -> list[Node]:
+        *lines, rest = (self._rest + chunk).split(b"\n")
+        self._rest = rest if len(rest) <= LONGEST_LINE else b"?"
+        return [parse(line) for line in lines if line.startswith(b"{")]
+
+    def follow(self, path: Path) -> list[Node]:
+        """What a file has gained since the last call."""
+        try:
+            with path.open("rb") as file:
+                file.seek(self._offset)
+                chunk = file.read(8 * LONGEST_LINE)
+        except OSError:
+            return []
+        self._offset += len(chunk)
+        return self.feed(chunk)

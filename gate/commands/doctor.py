@@ -31,7 +31,6 @@ from gate.wording import counted, listed, spoken
 from gate.workspace.loaded import LoadedCheck
 
 NO_AGENT = "No agent is installed and logged in, so gate watches and reports."
-CHANNELS = {"desktop": "the desktop", "command": "your --notify-cmd"}
 TEST = Notice("", "", "test", None, "gate: a test notice", "`gate doctor` sent this. Nothing needs doing.")
 
 
@@ -173,7 +172,7 @@ class Doctor:
             key = channel, loaded.check.cwd if channel.kind == "command" else None
             if key not in self._sent:
                 self._sent[key] = deliver.send(loaded, channel, TEST._replace(check=loaded.name))
-            where = CHANNELS.get(channel.kind) or f"{channel.target.partition(':')[0]}://"
+            where = channel.in_words
             if problem := self._sent[key]:
                 found.append((PROBLEM, f"A test to {where} failed ({problem}). Correct it, or give another --notify."))
             else:

@@ -16,19 +16,19 @@ from gate.system import address, notify
 from gate.system.digest import digest_of
 from gate.system.home import INSIDE, Home
 from gate.system.notify import DESKTOP, Channel, Message, Route
-from gate.wording import one_line
+from gate.wording import DAY, HOUR, one_line
 from gate.workspace.loaded import LoadedCheck
 
 EAGER_ATTEMPTS = 5  # A notice is tried at every tick for this many attempts, and then backs off.
-FIRST_RETRY, LONGEST_RETRY = 5, 3600
-GIVE_UP = 7 * 86400
+FIRST_RETRY, LONGEST_RETRY = 5, HOUR
+GIVE_UP = 7 * DAY
 TELL_OTHERS_EVERY = 24  # Attempts, or about a day, between warnings on other checks' channels. Those can fail too.
-STAND_IN = 3600  # Seconds after which a desktop stands in for another host's channels.
+STAND_IN = HOUR  # After this long, a desktop stands in for another host's channels.
 
 
 def channels(check: Check, env: Mapping[str, str]) -> list[Channel]:
     """Empty only when the check names no channel, and this machine has no program for desktop notices."""
-    return _chosen(check) or ([DESKTOP] if notify.has_desktop_program(env) else [])
+    return chosen(check) or ([DESKTOP] if notify.has_desktop_program(env) else [])
 
 
 def alarm_routes(home: Home, secrets: Mapping[str, Mapping[str, str]]) -> tuple[dict[Channel, Route], set[str]]:
@@ -41,7 +41,7 @@ def alarm_routes(home: Home, secrets: Mapping[str, Mapping[str, str]]) -> tuple[
             check = saved.check()
             env = {**saved.env, **saved.for_notices, **secrets.get(name, {}), INSIDE: str(home.state)}
             env |= _variables("", "alarm", None)
-            routes |= {channel: Route(channel, check.cwd, env) for channel in _chosen(check) or [DESKTOP]}
+            routes |= {channel: Route(channel, check.cwd, env) for channel in chosen(check) or [DESKTOP]}
             readable.add(name)
     return routes, readable
 
@@ -92,14 +92,14 @@ def retry_pause(earlier_attempts: int) -> float:
     return float(min(FIRST_RETRY * 2 ** min(earlier_attempts, 20), LONGEST_RETRY))
 
 
-def _chosen(check: Check) -> list[Channel]:
+def chosen(check: Check) -> list[Channel]:
     command = [Channel("command", check.notify_cmd)] if check.notify_cmd else []
     return [*(Channel("url", url) for url in check.notify), *command]
 
 
 def _ours_to_send(db: Database, loaded: LoadedCheck, unsent: list[outbox.Unsent]) -> list[outbox.Unsent]:
     """A host that names no channel must not use up the notices that another can deliver."""
-    if _chosen(loaded.check) or not outbox.has_channels_elsewhere(db, loaded.name):
+    if chosen(loaded.check) or not outbox.has_channels_elsewhere(db, loaded.name):
         return unsent
     return [item for item in unsent if time.time() - item.created > STAND_IN and channels(loaded.check, loaded.env)]
 

@@ -31,6 +31,12 @@ class Channel(NamedTuple):
     kind: str  # "url", "command" or "desktop".
     target: str = ""
 
+    @property
+    def in_words(self) -> str:
+        """Of a URL only the scheme, as the rest may hold a token."""
+        named = {"desktop": "the desktop", "command": "your --notify-cmd"}
+        return named.get(self.kind) or f"{self.target.partition(':')[0]}://"
+
 
 class Message(NamedTuple):
     title: str

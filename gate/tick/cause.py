@@ -16,6 +16,7 @@ from gate.tick.experiments import Comparison, Experiments
 from gate.tick.findings import BY_RULES, short, unfinished_work
 from gate.tick.machine_changes import MachineChanges
 from gate.tick.needs import Difference
+from gate.wording import listed
 from gate.workspace.passes import Passes
 from gate.workspace.revision import Tree, tree_of
 from gate.workspace.trials import Trial
@@ -187,8 +188,7 @@ class Inquiry:
 
     def _blame_machine(self, said: str, advice: str = "") -> Finding:
         changes = self.machine.in_words
-        more = f", and {len(changes) - MOST_NAMED} more" if len(changes) > MOST_NAMED else ""
-        since = f"Since that pass, {', '.join(changes[:MOST_NAMED])}{more}."
+        since = f"Since that pass, {listed(changes, MOST_NAMED)}."
         seen = since if changes else "gate sees no change in its programs or dependencies."
         return Finding(Blame.MACHINE, f"{said} So the cause is outside the code. {seen}", advice)
 

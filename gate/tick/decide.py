@@ -8,7 +8,7 @@ from gate.evidence.record import IN_CODE, Kind
 from gate.incidents.decision import Decision, attempts_spent, held, still_lacks_access
 from gate.ledger.records import Backoff, Blame, Cause, Incident, PatchRecord, SkipReason
 from gate.tick.repeats import DOUBTFUL_TICKS, SECOND_OPINION
-from gate.wording import spoken
+from gate.wording import listed, spoken
 
 BLIND_TICKS = 3  # An environment failure is worth a notice after this many ticks,
 PATIENCE = 3600  # and anything else that holds a wake back after this many seconds.
@@ -137,7 +137,7 @@ def _with_a_person(check: Check, incident: Incident, facts: Facts) -> Decision |
     if incident.diagnosed and (evidence.kind is Kind.SERVICE or incident.diagnosed == evidence.fingerprint):
         return Decision(SkipReason.DIAGNOSED, f"It has had its one diagnosis. See `gate why {name}`.")
     if facts.to_commit and not incident.round:
-        reason = f"The probe compares {', '.join(facts.to_commit[:5])} with git, and no patch can commit a file."
+        reason = f"The probe compares {listed(facts.to_commit)} with git, and no patch can commit a file."
         advice = f"Commit what it has written. If that is wrong, `gate resume {name}` wakes the agent."
         return Decision(SkipReason.NEEDS_COMMIT, reason, advice)
     if incident.declined == incident.tree:

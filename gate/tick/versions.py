@@ -3,9 +3,11 @@
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
+
+from gate.system.document import Node
 
 _EXACT = r"(?m)^\s*(?:v|ruby-)?(\d[\d.]*)\s*$"
 _MANAGED = r"""(?m)^{}\s[\s="']*(\d[\d.]*)"""
@@ -26,6 +28,13 @@ _PINS = (
 _NPM_LISTS = ("dependencies", "devDependencies")
 _IN_SETUP_CFG = r"(?m)^install_requires\s*=(.*(?:\n[ \t].*)*)"  # The value goes on over indented lines.
 _IN_SETUP_PY = r"""(?i)install_requires\s*=\s*\[((?:"[^"]*"|'[^']*'|[^]"'])*)"""  # A quoted `]` does not end the list.
+
+
+class Requirement(NamedTuple):
+    package: str
+    allowed: str
+    extra: str = ""  # The extra, or the dependency group, that lists it.
+    group: str = ""
 
 
 def pins(name: str, text: str) -> dict[str, str]:
@@ -65,7 +74,7 @@ def dependencies(name: str, text: str) -> dict[str, str] | None:
             locked = (each for each in tomllib.loads(text)["package"] if "." not in each.get("source", {}).values())
             return {python_name(each["name"]): each.get("version", "") for each in locked}
         if name == "pyproject.toml":
-            return dict(_in_pyproject(tomllib.loads(text)))
+            return {each.package: each.allowed for each in in_pyproject(Node(tomllib.loads(text)))}
         if name == "setup.cfg":
             return dict(_requirements("\n".join(re.findall(_IN_SETUP_CFG, text)).splitlines()))
         if name == "setup.py":
@@ -82,15 +91,18 @@ def python_name(package: str) -> str:
     return re.sub(r"[-_.]+", "-", package).lower()
 
 
-def _in_pyproject(project: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    standard, poetry = project.get("project", {}), project.get("tool", {}).get("poetry", {})
-    groups = {**standard.get("optional-dependencies", {}), **project.get("dependency-groups", {})}
-    for listed in (standard.get("dependencies", []), *groups.values()):
-        yield from _requirements([each for each in listed if isinstance(each, str)])
-    for group in (poetry, *poetry.get("group", {}).values()):
-        for package, allowed in group.get("dependencies", {}).items():
+def in_pyproject(project: Node) -> Iterator[Requirement]:
+    standard, poetry = project["project"], project["tool"]["poetry"]
+    lists = [(standard["dependencies"], "", ""), (project["tool"]["uv"]["dev-dependencies"], "", "")]
+    lists += [(listed, extra, "") for extra, listed in standard["optional-dependencies"].items()]
+    lists += [(listed, "", group) for group, listed in project["dependency-groups"].items()]
+    for listed, extra, group in lists:
+        for package, allowed in _requirements([each.text for each in listed]):
+            yield Requirement(package, allowed, extra, group)
+    for table in (poetry["dev-dependencies"], *(each["dependencies"] for each in (poetry, *poetry["group"]))):
+        for package, about in table.items():
             if package != "python":
-                yield python_name(package), str(allowed.get("version", "") if isinstance(allowed, dict) else allowed)
+                yield Requirement(python_name(package), about.text or about["version"].text)
 
 
 def _requirements(lines: list[str]) -> Iterator[tuple[str, str]]:

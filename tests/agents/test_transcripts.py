@@ -12,9 +12,9 @@ from gate.agents.claude import Claude
 from gate.agents.codex import Codex
 from gate.agents.command import Command
 from gate.agents.gemini import Gemini
-from gate.agents.node import LONGEST_LINE
 from gate.agents.opencode import Opencode
 from gate.agents.record import Choice, Ending, Job
+from gate.agents.transcript import LONGEST_LINE
 from gate.system.process import Finished
 
 RECORDED = Path(__file__).parent / "recorded"

@@ -1,7 +1,7 @@
 """A command that a project has for checking itself, and what every reader of a manifest needs."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gate import GateError
 from gate.system.git import top_of
@@ -27,13 +27,6 @@ def text_of(path: Path) -> str:
     if path.stat().st_size > LARGEST:
         raise GateError(f"{path} is over {LARGEST // 10**6} MB. Set its checks up with `gate new`.")
     return path.read_text(encoding="utf-8-sig", errors="replace")
-
-
-def table(data: object, *keys: str) -> dict[str, Any]:
-    """The mapping under these keys, or an empty one."""
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, dict) else {}
 
 
 def within_checkout(folder: Path) -> list[Path]:

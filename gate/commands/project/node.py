@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from gate.commands.project.found import Findings, Found, has, table, within_checkout
+from gate.commands.project.found import Findings, Found, has, within_checkout
 from gate.commands.project.scripts import Scripts, package_in
 
 SCRIPTS = {
@@ -55,7 +55,7 @@ def _is_workspace(folder: Path) -> bool:
 
 
 def _manager(folder: Path) -> str:
-    declared = str(package_in(folder).get("packageManager"))
+    declared = package_in(folder)["packageManager"].text
     named = (tool for tool in ("npm", *LOCKS) if declared.startswith(f"{tool}@"))
     return next(named, None) or next((tool for tool, locks in LOCKS.items() if has(folder, *locks)), "npm")
 
@@ -69,7 +69,7 @@ def _run(tool: str, script: str, flag: str = "") -> str:
 
 def _setup(folder: Path, tool: str) -> str | None:
     package = package_in(folder)
-    if not (table(package, "dependencies") or table(package, "devDependencies") or _is_workspace(folder)):
+    if not (package["dependencies"] or package["devDependencies"] or _is_workspace(folder)):
         return None
     if tool == "npm":
         return "npm ci" if has(folder, "package-lock.json", "npm-shrinkwrap.json") else "npm install --no-package-lock"

@@ -3,10 +3,12 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gate import GateError
-from gate.commands.project.found import Findings, Found, has, table, text_of
+from gate.commands.project.found import Findings, Found, has, text_of
+from gate.system.document import Node
+from gate.tick import versions
 
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "tox.ini")
 
@@ -35,14 +37,14 @@ def find(folder: Path) -> Findings:
     if not has(folder, *MANIFESTS):
         return findings
     try:
-        project = tomllib.loads(text_of(folder / "pyproject.toml"))
+        project = Node(tomllib.loads(text_of(folder / "pyproject.toml")))
     except (ValueError, RecursionError) as error:
         raise GateError(f"{folder / 'pyproject.toml'} is not valid TOML: {error}.") from None
     older = "\n".join(map(text_of, [folder / "setup.cfg", folder / "tox.ini", *folder.glob("*requirements*.txt")]))
     dependencies = _dependencies(project)
     chosen: dict[str, Tool] = {}
     for tool in TOOLS:
-        is_set_up = tool.name in table(project, "tool") or has(folder, *tool.files)
+        is_set_up = tool.name in project["tool"] or has(folder, *tool.files)
         is_used = is_set_up or tool.name in dependencies or re.search(rf"(?m)^\[?(tool:)?{tool.name}\b", older)
         if is_used and tool.role not in chosen:
             chosen[tool.role] = tool._replace(probe=_mypy_probe(folder, project)) if tool.name == "mypy" else tool
@@ -57,32 +59,24 @@ def find(folder: Path) -> Findings:
     return findings
 
 
-def _dependencies(project: dict[str, Any]) -> dict[str, str]:
+def _dependencies(project: Node) -> dict[str, str]:
     """Each dependency's name, with the uv option that installs it, or "" if it is installed by default."""
-    uv, poetry = table(project, "tool", "uv"), table(project, "tool", "poetry")
-    groups, default_groups = table(project, "dependency-groups"), uv.get("default-groups", ["dev"])
-    extras = table(project, "project", "optional-dependencies")
-    lists = [(f"--extra {name}", listed) for name, listed in extras.items()]
-    lists += [(f"--group {name}", listed) for name, listed in groups.items()]
-    # What is installed by default comes last, and so wins.
-    for name, listed in groups.items():
-        if default_groups == "all" or (isinstance(default_groups, list) and name in default_groups):
-            lists.append(("", listed))
-    lists += [("", table(project, "project").get("dependencies")), ("", uv.get("dev-dependencies"))]
-    lists += [("", list(table(each, "dependencies"))) for each in (poetry, *table(poetry, "group").values())]
-    lists.append(("", list(table(poetry, "dev-dependencies"))))
-    found = {}
-    for option, listed in lists:
-        if isinstance(listed, list) and re.fullmatch(r"(--\w+ [\w.-]+)?", option):  # It goes into a shell line.
-            for requirement in listed:
-                if isinstance(requirement, str) and (package := re.match(r"[\w.-]+", requirement.lower())):
-                    found["pytest" if package[0].startswith("pytest-") else package[0]] = option
+    chosen = project["tool"]["uv"]["default-groups"]
+    default_groups = ["dev"] if chosen.value is None else [each.text for each in chosen]
+    found: dict[str, str] = {}
+    for each in versions.in_pyproject(project):
+        option = f"--extra {each.extra}" if each.extra else ""
+        if each.group and each.group not in default_groups and chosen.text != "all":
+            option = f"--group {each.group}"
+        name = "pytest" if each.package.startswith("pytest-") else each.package
+        if found.get(name) != "" and re.fullmatch(r"(--\w+ [\w.-]+)?", option):  # It goes into a shell line.
+            found[name] = option
     return found
 
 
-def _runner(folder: Path, project: dict[str, Any], options: list[str]) -> tuple[str, str | None]:
+def _runner(folder: Path, project: Node, options: list[str]) -> tuple[str, str | None]:
     """What goes before a tool's name, and what installs the tools."""
-    tools = table(project, "tool")
+    tools = project["tool"]
     wanted = "".join(f" {each}" for each in dict.fromkeys(options) if each)
     if has(folder, "poetry.lock") or ("poetry" in tools and not has(folder, "uv.lock")):
         return "poetry run ", f"poetry install{wanted.replace('--extra', '--extras').replace('--group', '--with')}"
@@ -93,13 +87,13 @@ def _runner(folder: Path, project: dict[str, Any], options: list[str]) -> tuple[
     return f"{venv}/bin/" if venv else "", None
 
 
-def _mypy_probe(folder: Path, project: dict[str, Any]) -> str:
+def _mypy_probe(folder: Path, project: Node) -> str:
     """mypy must be told what to check, unless its settings say so."""
     settings = "\n".join(text_of(folder / name) for name in ("mypy.ini", ".mypy.ini", "setup.cfg"))
-    in_pyproject = {"files", "packages", "modules"} & table(project, "tool", "mypy").keys()
+    in_pyproject = {"files", "packages", "modules"} & project["tool"]["mypy"].table.keys()
     if in_pyproject or re.search(r"(?m)^files *=", settings):
         return "mypy"
-    package = str(table(project, "project").get("name")).lower().replace("-", "_")
+    package = project["project"]["name"].text.lower().replace("-", "_")
     return "mypy " + next((each for each in ("src", package) if each.isidentifier() and (folder / each).is_dir()), ".")
 
 

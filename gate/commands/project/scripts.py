@@ -8,10 +8,10 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from gate import GateError
-from gate.commands.project.found import table, text_of
+from gate.commands.project.found import text_of
+from gate.system.document import Node
 from gate.system.git import ask_names
 
 # A make rule: its targets, then its prerequisites and recipe.
@@ -46,9 +46,9 @@ _EDITS = re.compile(
 )
 
 
-def package_in(folder: Path) -> dict[str, Any]:
+def package_in(folder: Path) -> Node:
     try:
-        return table(json.loads(text_of(folder / "package.json") or "{}"))
+        return Node(json.loads(text_of(folder / "package.json") or "{}"))
     except (ValueError, RecursionError) as error:
         raise GateError(f"{folder / 'package.json'} is not valid JSON: {error}.") from None
 
@@ -110,7 +110,7 @@ class Scripts:
 
 
 def _scripts_in(folder: Path) -> dict[str, str]:
-    return {name: line for name, line in table(package_in(folder), "scripts").items() if isinstance(line, str)}
+    return {name: line.text for name, line in package_in(folder)["scripts"].items()}
 
 
 def _without_comments(text: str) -> str:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-LONGEST_LINE = 2 << 20
 _STRING = r'("(?>[^"\\]|\\.)*+")'
 
 
@@ -22,12 +21,18 @@ class Node:
         """The items of a list, or the values of a table."""
         return map(Node, self.value if isinstance(self.value, list) else self.table.values())
 
+    def __contains__(self, key: str) -> bool:
+        return key in self.table
+
     def __bool__(self) -> bool:
         return bool(self.value)
 
     @property
     def table(self) -> dict[str, object]:
         return self.value if isinstance(self.value, dict) else {}
+
+    def items(self) -> list[tuple[str, "Node"]]:
+        return [(key, Node(value)) for key, value in self.table.items()]
 
     @property
     def text(self) -> str:
@@ -53,7 +58,7 @@ def parse(text: str | bytes) -> Node:
 
 
 def parse_settings(text: str) -> Node:
-    """JSON with the comments and trailing commas that the CLIs accept in their settings."""
+    """JSON with the comments and trailing commas that the agents' CLIs accept in their settings."""
     text = re.sub(rf"(?s){_STRING}|//[^\n]*|/\*.*?\*/", r"\1", text)
     return parse(re.sub(rf"{_STRING}|,(?=\s*[]}}])", r"\1", text))
 
@@ -63,27 +68,3 @@ def read(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError:
         return ""
-
-
-class Lines:
-    """Cuts a stream into JSON lines, and passes over any line too long to hold."""
-
-    def __init__(self) -> None:
-        self._rest = b""
-        self._offset = 0
-
-    def feed(self, chunk: bytes) -> list[Node]:
-        *lines, rest = (self._rest + chunk).split(b"\n")
-        self._rest = rest if len(rest) <= LONGEST_LINE else b"?"
-        return [parse(line) for line in lines if line.startswith(b"{")]
-
-    def follow(self, path: Path) -> list[Node]:
-        """What a file has gained since the last call."""
-        try:
-            with path.open("rb") as file:
-                file.seek(self._offset)
-                chunk = file.read(8 * LONGEST_LINE)
-        except OSError:
-            return []
-        self._offset += len(chunk)
-        return self.feed(chunk)
