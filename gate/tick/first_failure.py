@@ -4,6 +4,8 @@ The rules have read the failure as the code's. These experiments can clear the c
 Where they show nothing, as in a project that has never worked, the rules stand.
 """
 
+import os
+import re
 from pathlib import Path
 
 from gate.evidence.record import IN_CODE, Evidence
@@ -62,7 +64,7 @@ def _from_history(copy: Experiments, failure: Evidence, now: ProbeResult, head: 
         if not compared.fail_alike(Difference(copy.loaded, copy.at_commit(commit), copy.tree).new_names):
             return BY_RULES
     first = ask(copy.top, "rev-list", "--first-parent", "--max-parents=0", head)
-    at_first = copy.run_commit(first) if first else None
+    at_first = copy.run_commit(first) if first and not _is_all_in_a_tool(copy, failure) else None
     if at_first and Comparison(at_first.result, now).share_a_failure:
         return BY_RULES  # The project has had the failure from its first commit, so it may never have worked.
     said = (
@@ -81,6 +83,13 @@ def _since_a_commit_that_passes(copy: Experiments, failure: Evidence, compared: 
     change = Difference(copy.loaded, copy.at_commit(before), copy.at_commit(culprit.commit))
     needs = change.unmet_pin(failure.excerpt, copy.cancel) or change.missing_variable(failure.excerpt)
     return needs or Finding(Blame.CODE, f"{said} {findings.began_with(culprit)}", culprit=culprit)
+
+
+def _is_all_in_a_tool(copy: Experiments, failure: Evidence) -> bool:
+    """Whether the output names installed code and none of the project's. A broken tool fails any first commit too."""
+    own, installed = re.subn(r"\S*(?:node_modules/|site-packages/|node:internal/)\S*", "", failure.excerpt)
+    names = {os.path.basename(path) for path in copy.tree.listing(copy.top)}
+    return bool(installed) and names.isdisjoint(re.findall(r"[\w.-]*\w", own))
 
 
 def _proven_commit(top: Path, head: str) -> str | None:

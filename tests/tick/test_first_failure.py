@@ -40,6 +40,12 @@ def test_a_project_that_may_never_have_worked_gets_its_repair(gate, project):
     assert would_wake(ask(gate, "sh check" if project == "young" else SUMS))
 
 
+def test_a_tool_that_crashes_on_every_commit_wakes_nothing(gate):
+    with_a_past(gate)
+    gate.write("local", "echo 'Error: no options'; echo '    at main (/app/node_modules/runner/cli.js:1:2)'; exit 1")
+    assert "over a week older" in ask(gate, "sh local")["reason"]
+
+
 def test_code_that_passes_in_a_copy_wakes_nothing(gate):
     with_a_past(gate)
     tick = ask(gate, f'[ -z "$DEPLOY_TOKEN" ] || {{ {FAILS}; }}', env={"DEPLOY_TOKEN": "made-up-value"})
