@@ -23,10 +23,10 @@ STARTUP = """
 import time, os, re, typing, functools, threading
 start = time.process_time()
 from gate.redact.variables import is_secret
-known = {name: value for name, value in os.environ.items() if is_secret(name, value)}
+known = [value for name, value in os.environ.items() if is_secret(name, value)]
 middle = time.process_time()
 from gate.redact import Redactor
-redact = Redactor(known)
+redact = Redactor(*known)
 redact("npm test"), redact("tests/test_cart.py ....  [100%]\\n===== 12 passed in 0.31s =====")
 print(1000 * (middle - start), 1000 * (time.process_time() - middle))
 """
@@ -36,7 +36,7 @@ dice = random.Random(0)
 def score(*names: str) -> str:
     clean = secret = kept = words = 0
     for case in (case for seed in SEEDS for name in names for case in cases.generate(name, seed)):
-        output = Redactor({name: v for name, v in case.env.items() if is_secret(name, v)})(case.text)
+        output = Redactor(*(value for key, value in case.env.items() if is_secret(key, value)))(case.text)
         secret += bool(case.secrets)
         clean += bool(case.secrets) and not case.leaks(output)
         words += len(case.keep)

@@ -138,11 +138,6 @@ def load(home: Home, name: str) -> Saved:
     raise GateError(f"the check file {path_of(home, name)} is missing. Set the check up here with --name {name}.")
 
 
-def on_this_host(home: Home, name: str, *, shared: bool) -> Saved | None:
-    """With a shared ledger, a check that has no file here is another host's. Otherwise its file has been lost."""
-    return find(home, name) if shared else load(home, name)
-
-
 def save(home: Home, saved: Saved) -> None:
     home.folder("checks")
     content = json.dumps({"format": FORMAT, **saved._asdict()}, indent=1)

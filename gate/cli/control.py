@@ -5,7 +5,6 @@ from collections.abc import Callable
 import click
 
 from gate import GateError
-from gate.checks import store
 from gate.cli import example, json_option, live, screen
 from gate.cli.ledger import all_names, in_seconds, name_argument, names_argument, open_ledger, resolve
 from gate.commands import control, secret_offers
@@ -88,7 +87,7 @@ def _for_each(names: tuple[str, ...], act: Callable[[Database, str], str], *, ev
         raise GateError("give names or --all, not both.")
     db = open_ledger(to_change=True)
     if everything:
-        chosen = [name for name in all_names(db) if not db.shared or store.path_of(db.home, name).exists()]
+        chosen = [name for name in all_names(db) if checks.is_here(db, name)]
     else:
         chosen = list(dict.fromkeys(resolve(db, name) for name in names or [""]))
     done, problems = [], []

@@ -68,7 +68,7 @@ def explain(
     own_rules = [RULE.read(rule) for rule in rules]
     known = known_secrets(project or Path.cwd())
     for file in files:
-        redact = Redactor(known)
+        redact = Redactor(*known)
         text = redact(_read_log(file))
         if exit_code == 0 and not timed_out:
             excerpt = excerpt_of(text, max_bytes)
@@ -119,7 +119,7 @@ def redact() -> None:
     nothing marks them. Colour and progress bars are dropped.
     """
     known = known_secrets(Path.cwd())
-    for text in redacted(_read_as_it_comes(sys.stdin.fileno()), Redactor(known)):
+    for text in redacted(_read_as_it_comes(sys.stdin.fileno()), Redactor(*known)):
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
 

@@ -33,7 +33,7 @@ def stop(db: Database, name: str, pause: float | None = None) -> str:
 
 def resume(db: Database, name: str) -> str:
     """Switches the check on, and renews its incident's attempts. The agent's daily budget is never renewed."""
-    saved = store.on_this_host(db.home, name, shared=db.shared)
+    saved = checks.saved_here(db, name)
     check = saved.check() if saved else None
     now = time.time()
     with checks.locked(db, name):
@@ -75,7 +75,7 @@ def wake(db: Database, name: str, cause: Cause) -> str:
     checks.end_pauses(db, time.time())
     if checks.get(db, name).off:
         raise GateError(f"{name} is switched off. Run `gate resume {name}` first.")
-    saved = store.on_this_host(db.home, name, shared=db.shared)
+    saved = checks.saved_here(db, name)
     # A person's shell may have the secrets that a reboot took from the daemon.
     if saved and cause is Cause.PERSON:
         offer_to_daemon(db.home, name)

@@ -228,7 +228,7 @@ def _verify(db: Database, record: PatchRecord, patch: Patch, progress: Progress)
 
 def checkout_of(db: Database, name: str, patch: Patch, *, written_to: bool = False) -> Checkout:
     """The checkout that the patch was made for. With --ref that is gate's own, and `written_to` gives the owner's."""
-    saved = store.on_this_host(db.home, name, shared=db.shared)
+    saved = checks.saved_here(db, name)
     checkout = Checkout(saved.check().cwd) if saved else _visited_checkout(db, name, patch)
     if saved and saved.check().ref and not written_to:
         checkout = guarded.Guarded(db.home, name, checkout.folder)

@@ -2,7 +2,7 @@
 
 import threading
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from gate.redact import known, value_shapes
@@ -22,12 +22,12 @@ _CREDENTIALS = ("password", "secret", "token", "cookie")
 class Redactor:
     """Call it with text. It may be shared by threads, and a secret keeps its placeholder across calls.
 
-    `known` maps the names of variables to their secret values. The result is plain (see `clean.plain`), has
-    as many lines as the text, and is not changed by being redacted again.
+    `values` are known to be secret, and are found where nothing marks them. The result is plain (see
+    `clean.plain`), has as many lines as the text, and is not changed by being redacted again.
     """
 
-    def __init__(self, known: Mapping[str, str] = {}) -> None:
-        self._values = tuple(known.values())
+    def __init__(self, *values: str) -> None:
+        self._values = values
         self._lock = threading.Lock()
         self._placeholders: dict[str, str] = {}
         self._taken: set[str] = set()

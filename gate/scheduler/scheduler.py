@@ -48,7 +48,7 @@ class Scheduler:
     def saved(self, name: str) -> store.Saved | None:
         """None if the check is another host's, or cannot be read."""
         try:
-            saved = store.on_this_host(self.db.home, name, shared=self.db.shared)
+            saved = checks.saved_here(self.db, name)
         except GateError as error:
             if checks.find(self.db, name):  # It was not simply removed.
                 self.broken[name] = str(error)
@@ -86,8 +86,7 @@ class Scheduler:
     def start_chores(self, now: float) -> None:
         """Ends the watches whose time is up, and tries again the notices that failed."""
         for name in {*checks.expired_by(self.db, now), *outbox.checks_to_retry(self.db, now)}:
-            is_ours = not self.db.shared or store.path_of(self.db.home, name).exists()
-            if is_ours and not self.workers.is_working_on(name):
+            if checks.is_here(self.db, name) and not self.workers.is_working_on(name):
                 self.spawn(name, partial(self.wind_up, name))
 
     def spawn(self, label: str, work: Callable[[], object]) -> Job:

@@ -44,7 +44,7 @@ def with_stand_ins(text: str, passed: Collection[str] = ()) -> str:
     """The same file, in which each secret that is not `passed` has become a harmless value of the same shape."""
     newline = "\r\n" if "\r\n" in text else "\n"
     entries = list(_entries(text))
-    redactor = Redactor({str(place): each.value for place, each in enumerate(entries) if each.is_secret})
+    redactor = Redactor(*(each.value for each in entries if each.is_secret))
     return "".join(_rewritten(entry, redactor, passed) for entry in entries).replace("\n", newline)
 
 

@@ -129,8 +129,8 @@ class LoadedCheck:
 
     @cached_property
     def _redactor(self) -> Redactor:
-        urls = {f"URL_{number}": url for number, url in enumerate((*self.check.notify, self.check.ping)) if url}
-        return Redactor({**urls, **self.secrets})
+        urls = filter(None, (*self.check.notify, self.check.ping))
+        return Redactor(*urls, *self.secrets.values())
 
 
 def _secrets_of(saved: store.Saved, offered: Mapping[str, str]) -> dict[str, str]:
@@ -153,7 +153,3 @@ def _is_in_another_project(folder: Path) -> bool:
     except FileNotFoundError:
         return False
     return top is not None and top != Path.home().resolve() and not folder.resolve().is_relative_to(top)
-
-
-def load(home: Home, name: str, offered: Mapping[str, str] = os.environ) -> LoadedCheck:
-    return LoadedCheck(home, store.load(home, name), offered)

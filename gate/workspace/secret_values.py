@@ -24,19 +24,13 @@ _LARGEST_SETTINGS = 64 << 10  # A larger file is a dump, such as Terraform's sta
 _SETTING = r"""([\w-]++)["']?[ \t]*+[=: ][ \t]*+(?:"([^"\n]++)"|'([^'\n]++)'|([^\s"'{\[|>=]\S*+)(?=[ \t]*+(?:#|$)))"""
 
 
-def known_secrets(folder: Path) -> dict[str, str]:
-    """The secret values of this process's environment and of the project around a folder, for a `Redactor`."""
-    in_files = {f"file:{name}": value for name, value in secrets_in(folder).items()}
-    return in_files | {name: value for name, value in os.environ.items() if is_secret(name, value)}
+def known_secrets(folder: Path) -> list[str]:
+    """The secret values of the project around a folder, and of this process's environment."""
+    return [*secrets_in(folder), *(value for name, value in os.environ.items() if is_secret(name, value))]
 
 
-def secrets_in(folder: Path) -> dict[str, str]:
-    """The secret values of the project around a folder, by name. A name's second value and any more get a number."""
-    secrets: dict[str, str] = {}
-    for _, name, value in sources_of_secrets(folder, folder_index.of_project(folder.absolute())):
-        if secrets.setdefault(name, value) != value:
-            secrets[f"{name}#{len(secrets)}"] = value
-    return secrets
+def secrets_in(folder: Path) -> list[str]:
+    return [value for _, _, value in sources_of_secrets(folder, folder_index.of_project(folder.absolute()))]
 
 
 def sources_of_secrets(folder: Path, project: FolderIndex | None) -> Iterator[tuple[Path, str, str]]:

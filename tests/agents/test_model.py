@@ -30,7 +30,7 @@ def launch(launch):
     }
     write(launch.root, files)
     launch.space.loaded.env |= {"OPENAI_API_KEY": "not-chosen", "MY_KEY": "chosen"}
-    launch.space.loaded.redact = Redactor({"SHOP_TOKEN": SECRET})
+    launch.space.loaded.redact = Redactor(SECRET)
     return launch._replace(excerpt="tests/test_sum.py:5: AssertionError")
 
 

@@ -65,7 +65,7 @@ def test_a_known_value_never_survives_wherever_a_stream_is_cut():
         cuts = [*dice.sample(range(5000), dice.randrange(30)), len(before) + len(value) // 2]
         pieces = in_pieces(text, cuts, pausing=dice.random() < 0.5)
 
-        output = "".join(stream.redacted(pieces, Redactor({"KEY": value})))
+        output = "".join(stream.redacted(pieces, Redactor(value)))
 
         assert value not in output
         assert output.count("\n") == text.count("\n")
@@ -76,7 +76,7 @@ def test_a_known_value_is_found_in_its_other_forms(form):
     for value in (drawn_value(random.Random(seed)) for seed in range(25)):
         shown = cases.FORMS[form](value)
 
-        output = Redactor({"KEY": value})(f"got ({shown}) back")
+        output = Redactor(value)(f"got ({shown}) back")
 
         assert not any(run in output for run in cases.windows(shown) if " " * 2 not in run)
         assert output.startswith("got (")
@@ -91,7 +91,7 @@ def test_a_known_value_is_found_in_base64_at_any_alignment(encode):
         middle = shown[len(before) * 4 // 3 + 2 : (len(before) + len(value)) * 4 // 3]
 
         # The label says that this is public, so only knowing the value can find it.
-        output = Redactor({"KEY": value})(f"sha256 {shown}")
+        output = Redactor(value)(f"sha256 {shown}")
 
         assert not any(run in output for run in cases.windows(middle))
 
@@ -100,7 +100,7 @@ def test_a_known_value_is_found_in_base64_at_any_alignment(encode):
 def test_a_short_known_value_is_found_wherever_a_line_wraps_it(cut):
     value = "Marble-7kq2!"
 
-    output = Redactor({"KEY": value})(f"│ said {value[:cut]} │\n│ {value[cut:]} twice │")
+    output = Redactor(value)(f"│ said {value[:cut]} │\n│ {value[cut:]} twice │")
 
     assert output == "│ said [redacted:secret-1] │\n│ [redacted:secret-1] twice │"
 
@@ -128,7 +128,7 @@ def test_a_line_past_the_limit_is_refused_and_not_cut(monkeypatch):
 
 def test_one_secret_keeps_one_placeholder_across_calls_and_forms():
     old, new = draw("{l:24}", 1), draw("{l:24}", 2)
-    redact = Redactor({"OLD": old, "NEW": new})
+    redact = Redactor(old, new)
 
     assert redact(f"expected {old}, got {new}") == "expected [redacted:secret-1], got [redacted:secret-2]"
     assert redact(f"{new.encode().hex()} token={old}") == "[redacted:secret-2] token=[redacted:secret-1]"
@@ -137,7 +137,7 @@ def test_one_secret_keeps_one_placeholder_across_calls_and_forms():
 def test_a_value_that_is_nearly_a_known_one_does_not_read_as_equal_to_it():
     value = draw("{l:23}") + "f"
 
-    output = Redactor({"KEY": value})(f"{value} != {value[:-1]}\nLeft has a field")
+    output = Redactor(value)(f"{value} != {value[:-1]}\nLeft has a field")
 
     assert output == "[redacted:secret-1] != [redacted:secret-2]\nLeft has a field"
 
@@ -164,7 +164,7 @@ def test_what_a_terminal_would_not_show_cannot_hide_a_token(hidden_by):
 
 def test_only_the_password_of_a_known_url_is_hidden():
     password = draw("simple")
-    redact = Redactor({"DATABASE_URL": f"postgres://app:{password}@db.internal/orders"})
+    redact = Redactor(f"postgres://app:{password}@db.internal/orders")
 
     assert redact(f"db.internal/orders refused {password}") == "db.internal/orders refused [redacted:secret-1]"
 
@@ -173,7 +173,7 @@ def test_only_the_password_of_a_known_url_is_hidden():
 def test_a_weak_known_value_does_not_take_ordinary_words_with_it(value):
     text = "1 postgres server started for production"
 
-    assert Redactor({"KEY": value})(text) == text
+    assert Redactor(value)(text) == text
 
 
 def test_threads_agree_on_placeholders():

@@ -12,7 +12,7 @@ def test_the_secrets_go_and_all_other_words_stay(name):
     wrong = {}
     for template in cases.templates(name):
         case = cases.build(random.Random(template), template)
-        output = Redactor({key: value for key, value in case.env.items() if is_secret(key, value)})(case.text)
+        output = Redactor(*(value for key, value in case.env.items() if is_secret(key, value)))(case.text)
         if case.leaks(output) or case.losses(output):
             wrong[template] = output
     assert wrong == {}

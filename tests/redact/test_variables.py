@@ -116,17 +116,14 @@ def test_secrets_are_read_up_to_the_repository_root_and_in_packages_below(tmp_pa
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content)
 
-    found = secrets_in(folder)
-
-    assert set(found.values()) == {"from-root", "from-web", "from-comment", "from below", "from-package"}
-    assert found["API_TOKEN"] == "from-web"
+    assert set(secrets_in(folder)) == {"from-root", "from-web", "from-comment", "from below", "from-package"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_an_env_file_is_read_however_it_was_saved(repository, encoding):
     (repository / ".env").write_bytes("API_TOKEN=letmein\r\n\r\n# café\r\n".encode(encoding))
 
-    assert secrets_in(repository) == {"API_TOKEN": "letmein"}
+    assert secrets_in(repository) == ["letmein"]
 
 
 def test_a_virtualenv_a_pipe_or_a_dead_link_named_like_an_env_file_is_passed_over(repository):
@@ -134,7 +131,7 @@ def test_a_virtualenv_a_pipe_or_a_dead_link_named_like_an_env_file_is_passed_ove
     os.mkfifo(repository / ".env.local")
     (repository / "prod.env").symlink_to("gone")
 
-    assert secrets_in(repository) == {}
+    assert secrets_in(repository) == []
 
 
 def test_stand_ins_keep_the_settings_and_the_shape_of_each_secret():

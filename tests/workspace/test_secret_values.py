@@ -31,7 +31,7 @@ HEX, HUMAN = "7c1e09ab" * 4, "Marble" + "7kq2"
 )
 def test_a_value_in_any_secret_file_of_the_repository_is_redacted(tmp_path, path, content, value):
     write(tmp_path, {".git/HEAD": "", "app/main.py": "", path: content % value})
-    assert Redactor(secrets_in(tmp_path / "app"))(f"got {value}") == "got [redacted:secret-1]"
+    assert Redactor(*secrets_in(tmp_path / "app"))(f"got {value}") == "got [redacted:secret-1]"
 
 
 def test_what_is_not_secret_in_those_files_is_left(tmp_path):
@@ -43,7 +43,7 @@ def test_what_is_not_secret_in_those_files_is_left(tmp_path):
         "node_modules/tls/test.key": HEX,
     }
     write(tmp_path, files)
-    assert secrets_in(tmp_path) == {}
+    assert secrets_in(tmp_path) == []
 
 
 def test_code_keeps_the_value_of_a_file_that_is_passed(rig):
@@ -62,4 +62,4 @@ def test_a_secret_is_found_across_the_chunks_of_a_large_file(rig):
 def test_a_home_is_not_searched(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     write(tmp_path, {".git/HEAD": "", "shop/a/.env": f"TOKEN={HUMAN}", "other/a/.env": f"TOKEN={HEX}"})
-    assert (secrets_in(tmp_path), secrets_in(tmp_path / "shop")) == ({}, {"TOKEN": HUMAN})
+    assert (secrets_in(tmp_path), secrets_in(tmp_path / "shop")) == ([], [HUMAN])

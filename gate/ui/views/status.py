@@ -135,7 +135,7 @@ def reports_on(db: Database, now: float, check_states: list[CheckState]) -> list
         if report.patch and is_held(lock := verification_lock(db.home, name)):
             report = report._replace(step=steps.Step("verifying the patch again", lock.stat().st_mtime))
         try:
-            saved = store.on_this_host(db.home, name, shared=db.shared)
+            saved = checks.saved_here(db, name)
         except GateError as error:
             found.append(report._replace(state=State.BROKEN, note=str(error)))
             continue
