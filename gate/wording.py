@@ -54,3 +54,8 @@ def nearest(word: str, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(word, choices, n=1):
         return f"Did you mean {close[0]}?"
     return f"Choose from: {', '.join(choices[:50])}."
+
+
+def size_of(text: str) -> int:
+    """In bytes."""
+    return len(text.encode(errors="replace"))

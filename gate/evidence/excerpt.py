@@ -10,6 +10,7 @@ from gate.evidence.causes import Log
 from gate.evidence.line_scores import score_lines
 from gate.evidence.lines import Role, clip
 from gate.evidence.rulebook import sign
+from gate.wording import size_of
 
 _LINE_BYTES = 700  # A longer line is shortened, unless the log has so few lines that there is room.
 _MARK_BYTES = 28  # Enough for the mark of a cut, and the ends of two lines.
@@ -30,7 +31,7 @@ def excerpt_of(text: str, max_bytes: int = 4000, line: str = "") -> str:
 
 def excerpt(log: Log, max_bytes: int, decisive: int | None = None) -> str:
     """`decisive` is the index of a line to keep before all others."""
-    if _size(log.text) <= max_bytes:
+    if size_of(log.text) <= max_bytes:
         return log.text
     scores = score_lines(log, decisive)
     vital = [] if decisive is None else list(dict.fromkeys([decisive, *_own_message(log, decisive)]))
@@ -41,7 +42,7 @@ def excerpt(log: Log, max_bytes: int, decisive: int | None = None) -> str:
         return ""
     width = min(max(_LINE_BYTES, max_bytes // len(ranked) - 40), max_bytes * 9 // 10)
     if len(vital) > 1:  # No vital line may push another out. Short lines stay whole, and long ones share the rest.
-        sizes = sorted(_size(log.lines[index].text) for index in vital)
+        sizes = sorted(size_of(log.lines[index].text) for index in vital)
         room = max_bytes - _MARK_BYTES * (len(vital) + 1)
         shares = ((room - sum(sizes[:whole])) // (len(vital) - whole) for whole in range(len(vital)))
         width = min(width, max(_MARK_BYTES, *shares))
@@ -56,7 +57,7 @@ def excerpt(log: Log, max_bytes: int, decisive: int | None = None) -> str:
             done = index + 1
         return "\n".join(parts + cut(done, len(log.lines)))
 
-    count = bisect_right(range(1, len(ranked) + 1), max_bytes, key=lambda count: _size(render(count)))
+    count = bisect_right(range(1, len(ranked) + 1), max_bytes, key=lambda count: size_of(render(count)))
     return render(count) if count else _clip_bytes(log.lines[ranked[0]].text.strip(), max_bytes)
 
 
@@ -105,15 +106,11 @@ def _cut(log: Log, start: int, end: int) -> list[str]:
     else:
         mark = f"[... {count:,} {'line' if count == 1 else 'lines'} cut]"
     texts = [line.text.rstrip() for line in log.lines[start : min(end, start + len(mark) + 2)]]
-    return texts if _size("\n".join(texts)) <= len(mark) else [mark]
+    return texts if size_of("\n".join(texts)) <= len(mark) else [mark]
 
 
 def _clip_bytes(text: str, max_bytes: int) -> str:
     width = max_bytes
-    while width > 0 and (size := _size(clip(text, width))) > max_bytes:
+    while width > 0 and (size := size_of(clip(text, width))) > max_bytes:
         width = min(width - 1, width * max_bytes // size)
     return clip(text, width) if width > 0 else ""
-
-
-def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))

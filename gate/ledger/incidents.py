@@ -5,6 +5,7 @@ from itertools import takewhile
 from gate.evidence.record import Evidence
 from gate.ledger.database import Database, matching, private
 from gate.ledger.records import Finding, Incident, Revision, SkipReason
+from gate.wording import DAY
 
 COLUMNS = (
     "id, check_name, opened, evidence, runs, round, diagnosed, approved, sent_back, asleep, queued, "
@@ -12,7 +13,7 @@ COLUMNS = (
 )
 SELECT = f"SELECT {COLUMNS} FROM incidents"
 OPEN = "check_name = ? AND closed IS NULL"
-FAILURE_HOLDS = 86400  # Seconds for which one host's failure outweighs another's pass.
+FAILURE_HOLDS = DAY  # For how long one host's failure outweighs another's pass.
 
 
 def current(db: Database, name: str) -> Incident | None:

@@ -157,6 +157,10 @@ class Culprit(NamedTuple):
     commit: str
     subject: str
 
+    @property
+    def in_words(self) -> str:
+        return f'It began with {self.commit[:7]}, "{self.subject}".'
+
 
 class Blame(StrEnum):
     CODE = "code"

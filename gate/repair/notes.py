@@ -3,19 +3,20 @@
 from gate import GateError
 from gate.evidence.fence import inline
 from gate.redact import Redactor
+from gate.wording import size_of
 
 MOST_BYTES = 2000
 
 
 def checked_note(typed: str, redact: Redactor) -> str:
     note = redact(typed)
-    if (size := size_of(note)) > MOST_BYTES:
+    if (size := quoted_size(note)) > MOST_BYTES:
         room = f"the next prompt has room for {MOST_BYTES:,}"
         raise GateError(f"the note takes {size:,} bytes, and {room}. Nothing was rejected. Shorten it.")
     return note
 
 
-def size_of(note: str) -> int:
+def quoted_size(note: str) -> int:
     """The note's bytes in a prompt, where quoting widens some characters. The quotes around it do not count."""
     quoted = inline(" ".join(note.split()))
-    return len(quoted[1:-1].encode(errors="replace"))
+    return size_of(quoted[1:-1])

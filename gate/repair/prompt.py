@@ -9,6 +9,7 @@ from gate.ledger.records import Attempt, Culprit
 from gate.redact import Redactor
 from gate.repair import notes
 from gate.repair.commits import redacted_commit
+from gate.wording import size_of
 from gate.workspace.loaded import LoadedCheck
 
 MOST_BYTES = 7900
@@ -77,35 +78,35 @@ def compose(
         _IF_DELIBERATE if culprit and is_repair else "",
     ]
     # Of the room that those leave, other checks get up to a third, and the commit at least a third of the rest.
-    room = max(MOST_BYTES - sum(_size(part) + 2 for part in head + tail if part) - 100, 200)
+    room = max(MOST_BYTES - sum(size_of(part) + 2 for part in head + tail if part) - 100, 200)
     joined = _others(others, room // 3, redact) if others and is_repair else ""
-    room = max(room - _size(joined), 200)
-    for_evidence = min(_size(quote(evidence.excerpt)) + _size(context) + 50, room * 2 // 3)
+    room = max(room - size_of(joined), 200)
+    for_evidence = min(size_of(quote(evidence.excerpt)) + size_of(context) + 50, room * 2 // 3)
     commit = _commit(loaded, culprit, room - for_evidence) if culprit else ""
-    parts = (*head, _evidence(evidence, context, room - _size(commit)), joined, commit, *tail)
+    parts = (*head, _evidence(evidence, context, room - size_of(commit)), joined, commit, *tail)
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _commit(loaded: LoadedCheck, culprit: Culprit, room: int) -> str:
     intro = f"The failure began with commit {culprit.commit[:12]}. `git show` has whatever is cut here."
-    room -= _size(intro) + 10
+    room -= size_of(intro) + 10
     if room < 200 or not (shown := redacted_commit(loaded, culprit.commit)):
         return intro
     message, diff = shown
     message = _block(message, room // 4, _beginning)
-    return f"{intro}\n{message}\n{_block(diff, room - _size(message), _beginning)}"
+    return f"{intro}\n{message}\n{_block(diff, room - size_of(message), _beginning)}"
 
 
 def _evidence(evidence: Evidence, context: str, room: int) -> str:
     """The failure gets what it needs, up to two thirds of the room. The context gets the rest."""
     failure = evidence.excerpt.strip() or "(no output)"
-    context = context and _block(context, max(room // 3, room - _size(quote(failure))))
-    output = _block(failure, room - _size(context), lambda text, length: excerpt_of(text, length, evidence.line))
+    context = context and _block(context, max(room // 3, room - size_of(quote(failure))))
+    output = _block(failure, room - size_of(context), lambda text, length: excerpt_of(text, length, evidence.line))
     return f"Its output:\n{output}\n\nMore context:\n{context}" if context else f"Its output:\n{output}"
 
 
 def _others(others: Sequence[tuple[str, str]], room: int, redact: Redactor) -> str:
-    share = max((room - _size(_OTHERS)) // len(others), 60)
+    share = max((room - size_of(_OTHERS)) // len(others), 60)
     lines = [_OTHERS]
     for command, excerpt in others:
         lines += [_span(redact(command), share // 4), _block(redact(excerpt), share * 3 // 4)]
@@ -114,7 +115,7 @@ def _others(others: Sequence[tuple[str, str]], room: int, redact: Redactor) -> s
 
 def _listing(paths: Sequence[str]) -> str:
     spans = [_span(path, 100) for path in paths[:12]]
-    while _size(", ".join(spans)) > 500:
+    while size_of(", ".join(spans)) > 500:
         spans.pop()
     return f"Recently changed files: {', '.join(spans)}" if spans else ""
 
@@ -131,7 +132,7 @@ def _attempts(earlier: Sequence[Attempt], redact: Redactor) -> str:
         line = f"{number}. {_attempt(attempt, room, redact)}"
         if attempt.note:
             note = _span(redact(attempt.note), max(room_for_notes, 100))
-            room_for_notes -= _size(note)
+            room_for_notes -= size_of(note)
             line += f" The owner rejected it, saying: {note}"
         told[_STALE if attempt.went_stale else _WRONG].insert(0, line)
     return "\n".join("\n".join([heading, *lines]) for heading, lines in told.items() if lines)
@@ -155,7 +156,7 @@ def _span(text: str, room: int) -> str:
 def _block(text: str, room: int, shorten: Callable[[str, int], str] = excerpt_of) -> str:
     """A fenced block. Quoting widens some characters, so the text is shortened until it fits once quoted."""
     kept, length = text, min(len(text), room)
-    while _size(quote(kept)) > room and length:
+    while size_of(quote(kept)) > room and length:
         length = length * 9 // 10
         kept = shorten(text, length)
     return quote(kept)
@@ -166,10 +167,6 @@ def _beginning(text: str, length: int) -> str:
 
 
 def _clip(text: str, room: int) -> str:
-    if _size(text) <= room:
+    if size_of(text) <= room:
         return text
     return text.encode(errors="replace")[: room - 3].decode(errors="ignore") + "..."
-
-
-def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))

@@ -1,6 +1,5 @@
 """A check's siblings are the other checks of its checkout's code. A patch must break none of them."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum
@@ -95,7 +94,7 @@ def load_in_turn(loaded: LoadedCheck, names: Iterable[str]) -> Iterator[LoadedCh
     """These siblings of `loaded`, ready to be probed. Any whose file or folder has gone is left out."""
     for name in names:
         if saved := _saved_beside(loaded, name):
-            other = LoadedCheck(loaded.home, saved, {**os.environ, **loaded.secrets})
+            other = loaded.another(saved)
             if other.check.ref:
                 other.use_checkout_of(loaded.name)
             other.check = replace(other.check, timeout=min(other.check.timeout or SLOW, SLOW))

@@ -18,6 +18,7 @@ from gate.scheduler.scheduler import Scheduler
 from gate.system import signals
 from gate.system.home import Home, find_home
 from gate.system.log import log_failure, log_path
+from gate.system.stamps import stat_of
 from gate.system.waiting import wait_for
 from gate.wording import listed
 
@@ -150,20 +151,13 @@ class Loop:
 
 def _installation() -> list[object]:
     """Changes when Python, its standard library or gate is upgraded or removed. Any later import could then fail."""
-    found = map(_stat, (sys.executable, json.__file__, gate.__file__))
+    found = map(stat_of, (sys.executable, json.__file__, gate.__file__))
     return [each and (each.st_ino, each.st_mtime) for each in found]
 
 
 def _ledger_file(home: Home) -> int | None:
-    found = _stat(f"{home.state}/ledger.db")
+    found = stat_of(f"{home.state}/ledger.db")
     return found.st_ino if found else None
-
-
-def _stat(path: str) -> os.stat_result | None:
-    try:
-        return os.stat(path)
-    except OSError:
-        return None
 
 
 def main() -> None:

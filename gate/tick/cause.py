@@ -157,7 +157,7 @@ class Inquiry:
         said = f"In a copy, this code fails and the code that last passed{_at(self.last.tree)} {fares}."
         passed = (each.tree.commit for each in Passes(self.loaded).newest_first() if each.tree.commit)
         if culprit := culprit or culprit_since(self.copy, compared, passed):
-            began = findings.began_with(culprit)
+            began = culprit.in_words
             if self._is_all_from_work_in_progress(culprit):
                 return Finding(Blame.UNFINISHED, f"It comes from your work in progress. {began}", culprit=culprit)
             said += f" {began}"

@@ -2,7 +2,7 @@
 
 from gate.checks.options import Check
 from gate.evidence.record import Evidence
-from gate.ledger.records import Blame, Culprit, Finding
+from gate.ledger.records import Blame, Finding
 from gate.probe.run import ProbeResult
 from gate.tick.experiments import Experiments
 from gate.workspace.revision import Tree
@@ -38,10 +38,6 @@ def passes_in_a_copy(check: Check) -> str:
     how = f"after `{check.setup}`, " if check.setup else ""
     apart = "" if check.network else ", no network, its own ports"
     return f"The same code passes in a copy, {how}with fresh caches{apart}, no secrets and an empty home."
-
-
-def began_with(culprit: Culprit) -> str:
-    return f'It began with {culprit.commit[:7]}, "{culprit.subject}".'
 
 
 def short(tree: Tree) -> str:

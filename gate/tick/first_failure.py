@@ -11,16 +11,17 @@ from pathlib import Path
 from gate.evidence.record import IN_CODE, Evidence
 from gate.ledger.records import Blame, Finding
 from gate.probe.run import ProbeResult
-from gate.system.git import ask
+from gate.system.git import ask, ask_names
 from gate.tick import findings
 from gate.tick.bisect import culprit_since
 from gate.tick.builds import Builds
 from gate.tick.experiments import Comparison, Experiments
 from gate.tick.findings import BY_RULES
 from gate.tick.needs import Difference
+from gate.wording import DAY
 
 # People seldom leave a check failing for this long, so a commit this far back is presumed to have passed.
-PROVEN_AFTER_COMMITS, PROVEN_AFTER_SECONDS = 10, 7 * 86400
+PROVEN_AFTER_COMMITS, PROVEN_AFTER_SECONDS = 10, 7 * DAY
 
 
 def without_a_pass(copy: Experiments, failure: Evidence, *, is_overruled: bool) -> Finding:
@@ -32,8 +33,8 @@ def without_a_pass(copy: Experiments, failure: Evidence, *, is_overruled: bool) 
     if is_overruled:
         return BY_RULES
     check, proven = copy.loaded.check, _proven_commit(copy.top, head)
-    ignored = ask(copy.top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") or ""
-    builds = Builds(copy, ignored.split("\0")[:-1])
+    ignored = ask_names(copy.top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    builds = Builds(copy, ignored)
     is_worth_a_copy = check.workspace == "copy" and (proven or check.setup or builds.suspects)
     if not (is_worth_a_copy and (now := copy.run(copy.tree, "this code"))):
         return BY_RULES
@@ -82,7 +83,7 @@ def _since_a_commit_that_passes(copy: Experiments, failure: Evidence, compared: 
     before = ask(copy.top, "rev-parse", f"{culprit.commit}~") or passing
     change = Difference(copy.loaded, copy.at_commit(before), copy.at_commit(culprit.commit))
     needs = change.unmet_pin(failure.excerpt, copy.cancel) or change.missing_variable(failure.excerpt)
-    return needs or Finding(Blame.CODE, f"{said} {findings.began_with(culprit)}", culprit=culprit)
+    return needs or Finding(Blame.CODE, f"{said} {culprit.in_words}", culprit=culprit)
 
 
 def _is_all_in_a_tool(copy: Experiments, failure: Evidence) -> bool:

@@ -1,6 +1,5 @@
 """Which of the checks in `--after` are failing now. What they showed at their last tick may be long out of date."""
 
-import os
 import time
 
 from gate.checks import store
@@ -9,7 +8,6 @@ from gate.ledger.records import Cause, CheckState, Outcome, Tick
 from gate.system.locks import is_held, try_lock
 from gate.system.waiting import wait_for
 from gate.tick.admission import TickContext
-from gate.workspace.loaded import LoadedCheck
 
 PATIENCE = 120  # Seconds to wait for a tick of that check which is under way.
 INTERVALS, SHORTEST = 3, 600  # For so long, a failure that cannot be probed from here is believed.
@@ -32,7 +30,7 @@ def _is_failing(context: TickContext, name: str) -> bool:
 
     if not (saved := store.find(loaded.home, name)):
         return _failed_lately(context, stored)
-    upstream = LoadedCheck(loaded.home, saved, {**os.environ, **loaded.secrets})
+    upstream = loaded.another(saved)
     wait_for(
         lambda: just_seen() or heartbeats.is_running(db, name) or not is_held(upstream.lock),
         PATIENCE,

@@ -106,6 +106,10 @@ class LoadedCheck:
         self._learn_secrets(None)
         return self._redactor.again(text)
 
+    def another(self, saved: store.Saved) -> "LoadedCheck":
+        """Loads another check, and offers it this one's secrets: the daemon's own environment has none."""
+        return LoadedCheck(self.home, saved, {**os.environ, **self.secrets})
+
     def secrets_in_files(self) -> list[tuple[Path, str, str]]:
         """The file, name and value of each secret, as they are now. The redactor knows them from here on."""
         return self._learn_secrets(self._search_folders())

@@ -8,7 +8,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from gate.repair.notes import MOST_BYTES, size_of
+from gate.repair.notes import MOST_BYTES, quoted_size
 from gate.ui.board.panels import text
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class AskWhy(Dialog[str | None]):
         yield Vertical(self.question, note, Static("[b]Enter[/] reject   [b]Esc[/] keep it", classes="hint"))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        if (over := size_of(event.value) - MOST_BYTES) > 0:  # Said here, while what was typed can still be edited.
+        if (over := quoted_size(event.value) - MOST_BYTES) > 0:  # Said here, while what was typed can still be edited.
             self.query_one(".hint", Static).update(text(f"The note is {over:,} bytes too long. Shorten it.", "red"))
         else:
             self.dismiss(event.value.strip())

@@ -12,6 +12,7 @@ from gate.ledger.database import Database
 from gate.ledger.records import Spent
 from gate.repair.limits import run_cost
 from gate.ui.views import shapes
+from gate.wording import DAY
 
 
 class AgentReport(NamedTuple):
@@ -64,7 +65,7 @@ def agent_reports(db: Database, now: float) -> list[AgentReport]:
             continue
         if not check_state.off and check.agent.lower() != "none" and check.max_runs:
             # With no schedule of its own, nothing limits how often it is ticked.
-            served[check.name] = math.ceil(86400 / check_state.period) if check_state.period else math.inf
+            served[check.name] = math.ceil(DAY / check_state.period) if check_state.period else math.inf
     running = {run.agent for run in heartbeats.running(db) if not is_dead(db, run)}
     return [
         AgentReport(

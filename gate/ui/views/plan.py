@@ -9,12 +9,13 @@ from gate.agents.choose import choose
 from gate.agents.record import Choice
 from gate.checks.options import Check
 from gate.checks.profiles import Profile, load_profiles, profile_for
+from gate.incidents import deliver
 from gate.probe.subject import Subject, subject_of
 from gate.repair.agent import reviewer_for, unreviewed_warning
 from gate.repair.limits import run_cost, time_limit
 from gate.system import notify, sandbox
 from gate.ui.views.words import Lines, filled
-from gate.wording import counted, spoken
+from gate.wording import counted, listed, spoken
 from gate.workspace.loaded import LoadedCheck
 
 # Many services put their token where the host would be, so only what is plainly a host is shown.
@@ -111,14 +112,10 @@ def _cost(check: Check, profile: Profile, choice: Choice) -> str:
 
 
 def _notices(loaded: LoadedCheck) -> str:
-    check = loaded.check
-    chosen = [f"{url.partition(':')[0]}://" for url in check.notify]
-    if check.notify_cmd:
-        chosen.append("your --notify-cmd")
-    if chosen:
+    if chosen := [each.in_words for each in deliver.chosen(loaded.check)]:
         kept = ", ".join(f"${name}" for name in loaded.saved.for_notices)
         note = f" The value of {kept} is kept in the check's private file, for cron and reboots." if kept else ""
-        return f"To {' and '.join(chosen)}.{note}"
+        return f"To {listed(chosen)}.{note}"
     if why := notify.why_no_desktop(loaded.env):
         return f"Nobody is told until you next type a gate command, as {why}. Give --notify or --notify-cmd."
     return f"On the desktop. {notify.MAC_CAVEAT}" if sys.platform == "darwin" else "On the desktop."

@@ -171,8 +171,7 @@ def _breakage(incident: Incident) -> str:
     end = "still open"
     if incident.closed:
         end = "set aside" if incident.parked is not None else f"over after {spoken(incident.closed - incident.opened)}"
-    culprit = incident.culprit
-    cause = f'It began with {culprit.commit[:7]}, "{culprit.subject}".' if culprit else incident.finding.reason
+    cause = incident.culprit.in_words if incident.culprit else incident.finding.reason
     return f"At {when(incident.opened)}, {end}. {incident.evidence.reason} {cause}".strip()
 
 

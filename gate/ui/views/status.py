@@ -15,7 +15,7 @@ from gate.scheduler.timekeeper import is_overdue, is_too_far_ahead
 from gate.system.locks import is_held, verification_lock
 from gate.system.log import log_path
 from gate.ui.views import shapes
-from gate.wording import spoken
+from gate.wording import HOUR, spoken
 
 if TYPE_CHECKING:
     from gate.commands.pending import PendingPatch
@@ -221,7 +221,7 @@ def _silence(
     if ping_is_broken:
         return State.NEEDS_PERSON, note
     if state is State.HEALTHY and (age := silence.idle_for(db, report.check_state, now)):
-        return State.IDLE, f"Its last pass was {spoken(age // 3600 * 3600)} ago, and it has no schedule. {note}".strip()
+        return State.IDLE, f"Its last pass was {spoken(age // HOUR * HOUR)} ago, and it has no schedule. {note}".strip()
     return state, note
 
 

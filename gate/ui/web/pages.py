@@ -34,9 +34,10 @@ from gate.ui.web.keys import Keys, matches
 from gate.ui.web.limits import LedgerQueue, read_body
 from gate.ui.web.listing import Listing, listing
 from gate.ui.web.site import Site
+from gate.wording import DAY
 
 OUTCOME_WAIT = 2  # Seconds for which a press waits for its outcome. After that the page shows progress.
-SIGNED_IN_FOR = 30 * 86400
+SIGNED_IN_FOR = 30 * DAY
 LISTED_PATCHES = 5  # The newest of an incident. Older patches are shown without their lines.
 
 Form = Mapping[str, str]
