@@ -22,7 +22,6 @@ from gate.commands.pending import PendingPatch
 from gate.incidents import patch_state
 from gate.ledger import checks
 from gate.ledger.database import Database
-from gate.ledger.records import SkipReason
 from gate.redact.clean import plain
 from gate.system.home import Home
 from gate.ui.views import glance, words
@@ -196,8 +195,7 @@ def _listing(db: Database, patch: PendingPatch) -> Listing:
 def _notes(why: Why) -> list[str]:
     """The notes of `gate status`, less what the page shows in full or has a button for."""
     report = why.now._replace(patch=None, said="")
-    has_own_patch = report.state is State.REVIEW and report.incident and report.incident.asleep is not SkipReason.SHARED
-    has_buttons = has_own_patch or (report.state is State.NEEDS_PERSON and glance.asks(report))
+    has_buttons = report.state is State.REVIEW or (report.state is State.NEEDS_PERSON and glance.asks(report))
     shown = " ".join(text for _, text in why.tick_lines(why.probed)) if why.probed else ""
     notes = glance.notes(report, "" if has_buttons else None)
     notes = [re.sub(r"See `gate why [^`]*`\.", "", each).strip() for each in notes]

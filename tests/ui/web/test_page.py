@@ -154,8 +154,3 @@ def test_behind_a_proxy_it_answers_to_its_public_name(gate):
     assert {"Secure", "HttpOnly", "SameSite=lax"} <= set(cookie.split("; "))
     server.client.cookies.set(*cookie.partition(";")[0].split("="))
     assert "Approved one" in server.send(server.form("approve"), origin="https://ops.example").text
-
-
-def test_the_page_of_a_check_that_shares_a_run_says_where_the_patch_is(gate):
-    scenes.with_shared_patch(gate)
-    assert "It shares a run with tests" in Server(gate).sign_in().client.get("/review/lint").text
