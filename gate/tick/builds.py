@@ -10,10 +10,12 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from gate.ledger.records import Blame, Finding
 from gate.probe.run import ProbeResult
+from gate.system.git import ask
 from gate.system.stamps import stat_of
 from gate.tick.experiments import Experiments, is_same_outcome
 from gate.workspace import file_types, machine, survey
@@ -22,6 +24,7 @@ from gate.workspace.revision import Tree
 from gate.workspace.secret_paths import may_be_secret
 
 MOST_OUTPUTS = 20_000  # Ignored files that are looked at.
+MOST_COMPARED, COMPARED_BYTES = 20, 4 << 20  # Of the sources whose lines are sought in an output.
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "setup.cfg", "go.mod", "Cargo.toml")
 
 
@@ -62,16 +65,20 @@ class Builds:
         """`now` is how this code fails in a copy, and `then` is how `other` fares: the last pass, if there is one."""
         copy = self.copy
         made_from = {source: output for source, output in self.suspects.items() if copy.left_alone(output.path)}
-        # If nothing else has changed and the old code passes, the probe plainly does run these sources.
-        is_all = all(path in made_from or file_types.is_doc(path) for path in self.changed)
-        if not made_from or (is_all and not then.evidence):
-            return None
-        if not self._fails_alike_without(made_from, now):
+        if not made_from:
             return None
         outputs = sorted({each.ignored for each in made_from.values()})
+        said = f"The probe runs {_named(outputs)}, which git ignores"
+        if self._tests_name_an_old_copy(made_from):
+            said += f", beside {_named(made_from)}."
+        elif not then.evidence and all(path in made_from or file_types.is_doc(path) for path in self.changed):
+            return None  # The old code passes and nothing else has changed, so the probe does run these sources.
+        elif self._fails_alike_without(made_from, now):
+            said += f": it fails alike without {_named(made_from)}."
+        else:
+            return None
         if not (bare := copy.run_without(other, outputs)) or is_same_outcome(bare, then):
-            return None  # The failure has no more to do with the output than with its sources.
-        said = f"The probe runs {_named(outputs)}, which git ignores: it fails alike without {_named(made_from)}."
+            return None  # The probe has no need of the output.
         if unfinished := self._unfinished(made_from, said):
             return unfinished
         command = f"`gate set {copy.loaded.name} --setup COMMAND`"
@@ -99,6 +106,14 @@ class Builds:
             return stale
         # The build is up to date. It stands in the way of a repair only if the probe runs none of what changed.
         return dict.fromkeys(changed, next(iter(made_from.values())))
+
+    def _tests_name_an_old_copy(self, made_from: dict[str, _Output]) -> bool:
+        """A test that compares a bundle with its sources reads both. Only a new build can show which is at fault."""
+        for source, output in islice(made_from.items(), MOST_COMPARED):
+            if self._is_newer(source, output) and _holds_most_of(self.top / output.path, self.top / source):
+                naming = ask(self.top, "grep", "-lzwF", f"-e{os.path.basename(output.ignored.rstrip('/'))}") or ""
+                return any(map(file_types.is_test, naming.split("\0")))
+        return False
 
     def _fails_alike_without(self, sources: Collection[str], now: ProbeResult) -> bool:
         result = self.copy.run_without(self.copy.tree, sources)
@@ -169,6 +184,15 @@ class Builds:
 def _stem(path: str) -> str:
     """The file's name up to its first dot, leaving aside the dot that starts a hidden file's."""
     return os.path.basename(path).lstrip(".").partition(".")[0].lower()
+
+
+def _holds_most_of(output: Path, source: Path) -> bool:
+    """Whether over half of the source's longer lines are in the output, as after copying or joining."""
+    with suppress(OSError), output.open("rb") as one, source.open("rb") as other:
+        built, written = (set(map(bytes.strip, file.read(COMPARED_BYTES).splitlines())) for file in (one, other))
+        lines = {line for line in written if len(line) > 12}
+        return 2 * len(lines & built) > len(lines)
+    return False
 
 
 def _named(paths: Collection[str]) -> str:

@@ -41,6 +41,18 @@ def test_output_built_from_older_sources_wakes_nothing(gate, output, has_passed)
     assert "without `src/calc.ts`. It was built from older sources. Build it again." in gate.told.text
 
 
+def test_a_bundle_that_a_test_compares_with_its_source_must_be_built_first(gate):
+    source = "exports.add = add\nexports.subtract = subtract\n"
+    gate.write(".gitignore", "dist/\n")
+    gate.write("index.js", source)
+    gate.write("test/all.sh", "cmp index.js dist/bundle.js")
+    build(gate, "dist/bundle.js", source, when=1)
+    gate.commit()
+    tick(gate, code=0)
+    commit(gate, **{"index.js": f"{source}exports.divide = divide\n"})
+    assert "beside `index.js`. It was built from older sources." in tick(gate)["reason"]
+
+
 def test_output_that_the_probe_does_not_run_hides_no_defect(gate):
     built_project(gate, runs="src/calc.ts")
     tick(gate, code=0)
