@@ -15,7 +15,7 @@ from gate import GateError
 from gate.checks.fields import BadOption, build
 from gate.checks.options import Check
 from gate.checks.values import Raw
-from gate.system.digest import digest_of
+from gate.system.digest import digest_of, digest_of_options
 from gate.system.environment import OWN_SECRETS
 from gate.system.home import Home, write_private
 from gate.system.stamps import content_of, until_changed
@@ -70,7 +70,7 @@ class Saved(NamedTuple):
     def identity(self) -> str:
         """The same for the same folder, command and --ref."""
         check = self.check()
-        return digest_of(json.dumps([str(check.cwd), check.command, *filter(None, [check.ref])]).encode())
+        return digest_of_options(str(check.cwd), check.command, *filter(None, [check.ref]))
 
     def drift(self) -> str | None:
         """How the YAML file differs from what was trusted. Anyone who can commit can change it, so it is not reread."""

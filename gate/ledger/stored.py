@@ -8,11 +8,13 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass
 from enum import EnumType
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin
 
 R = TypeVar("R")
+
+_SHORT = 500  # Characters.
 
 
 def dump(value: object) -> str:
@@ -21,13 +23,20 @@ def dump(value: object) -> str:
 
 def load(record: type[R], stored: str | Mapping[str, Any] | None) -> R:
     """Reads what `dump` wrote. A key that this version of gate does not know is passed over."""
-    values, readers = _parsed(stored) or {}, _readers(cast(type, record))
-    return record(**{name: read(values[name]) for name, read in readers.items() if name in values})
+    is_short = isinstance(stored, str) and len(stored) < _SHORT
+    return cast(R, (_load if is_short else _load.__wrapped__)(cast(type, record), stored))
 
 
 def from_row(record: type[R], row: Iterable[Any]) -> R:
     """The columns must be in the order of the record's fields. Fields after the last column keep their defaults."""
     return record(*(read(value) for read, value in zip(_readers(cast(type, record)).values(), row, strict=False)))
+
+
+@lru_cache(maxsize=1024)
+def _load(record: type, stored: Any) -> Any:
+    """Remembered, as every tick reads its check's history twice, and a pass seldom changes it."""
+    values = _parsed(stored) or {}
+    return record(**{name: read(values[name]) for name, read in _readers(record).items() if name in values})
 
 
 @cache

@@ -49,8 +49,6 @@ def probe(
     `alone` is a lock that keeps this run apart from the check's others. `yields` is as for `process.unstarved`.
     `redact_pass` takes the place of `redact` for the output of a pass.
     """
-    # A run that yields may be cut short and repeated, which is wrong for a job or a probe that is never to be rerun.
-    yields = yields and check.confirm > 1 and not check.task
     # A tick holds `--lock` already. A probe of a copy waits for it, as it shares whatever the lock guards.
     with shared_lock(check.lock, cancel, math.inf) as outer, shared_lock(alone, outer or cancel, math.inf) as locked:
         assert locked

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from gate.checks.options import Check
 from gate.evidence.record import Kind
-from gate.system.digest import digest_of
+from gate.system.digest import digest_of_options
 
 
 class Subject(StrEnum):
@@ -37,4 +37,4 @@ def note_of(check: Check, subject: Subject) -> str:
 
 
 def _digest(check: Check) -> str:
-    return digest_of(ascii((check.command, check.is_bounded, bool(check.task))).encode())[:8]
+    return digest_of_options(check.command, check.is_bounded, bool(check.task))[:8]

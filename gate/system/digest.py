@@ -1,8 +1,9 @@
 """Digests that do not load OpenSSL, which `hashlib` does: 3.6 MB of an idle daemon, and 2 ms of each command."""
 
+import json
 import sys
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -15,6 +16,12 @@ def digest_of(content: bytes, algorithm: str = "sha256") -> str:
     """In hexadecimal."""
     constructor = _constructor(algorithm, with_openssl=len(content) >= LARGE or "hashlib" in sys.modules)
     return str(constructor(content).hexdigest())
+
+
+@lru_cache(maxsize=4096, typed=True)
+def digest_of_options(*values: str | float | None) -> str:
+    """For a few of a check's options. Remembered, as every tick asks for the same."""
+    return digest_of(json.dumps(values).encode())
 
 
 @cache

@@ -26,7 +26,7 @@ MOST_FOLDERS = 50_000  # In a repository. The nearest to its top come first.
 MOST_FOLDERS_ELSEWHERE = 2000
 LARGE = 200  # From this many folders on, the index is kept in a file, for the next process.
 KEPT_FOR = 30 * DAY  # After its last change, such a file is removed.
-RACY_NS = RACY * 10**9
+RACY_NS, STEP_NS = RACY * 10**9, 50 * 10**6
 
 # A folder's inode (0 if it may be changing still), its ctime, the folders in it and its secret files.
 # It is a plain tuple, as a large project has tens of thousands.
@@ -45,21 +45,22 @@ class FolderIndex(NamedTuple):
 
     def arrivals(self, since_ns: int) -> list[str]:
         """Paths that take in every file and folder that was made, or moved here, after that time."""
-        found, since_ns = [], since_ns - RACY_NS
+        found = []
         for prefix, (_, changed, _, _) in self.listings.items():
-            if changed >= since_ns:
+            if _may_be_after(changed, since_ns):
                 with suppress(OSError):
                     paths = (prefix + name for name in os.listdir(self.top / prefix) if name not in NEVER_SOURCE)
-                    found += [path for path in paths if _ctime(f"{self.top}/{path}") >= since_ns]
+                    found += [path for path in paths if _may_be_after(_ctime(f"{self.top}/{path}"), since_ns)]
         return found
 
 
 def of_project(folder: Path, home: Home | None = None) -> FolderIndex:
     """The repository around a folder, or else the folder itself. The index of a large one is kept in `home`."""
-    if not (top := _project(folder)):
+    repository = top_of(folder)
+    if not (top := _project(folder, repository)):
         return FolderIndex(folder, {}, is_whole=False)
     known = _load(_file(home, top)) if home else {}
-    index = search(top, MOST_FOLDERS if top_of(top) else MOST_FOLDERS_ELSEWHERE, known)
+    index = search(top, MOST_FOLDERS if repository else MOST_FOLDERS_ELSEWHERE, known)
     if home and (known or len(index.listings) >= LARGE) and index.listings != known:
         with suppress(OSError, GateError):  # The next search only takes longer.
             _store(home, index)
@@ -68,7 +69,7 @@ def of_project(folder: Path, home: Home | None = None) -> FolderIndex:
 
 def is_large(folder: Path, home: Home) -> bool:
     """Whether the project around a folder has been found to be large."""
-    return bool((top := _project(folder)) and os.access(_file(home, top), os.F_OK))
+    return bool((top := _project(folder, top_of(folder))) and os.access(_file(home, top), os.F_OK))
 
 
 def search(top: Path, most: int, known: dict[str, Listing] | None = None) -> FolderIndex:
@@ -105,13 +106,13 @@ def _list(top: str, prefix: str, inode: int, changed: int) -> Listing:
     return inode, changed, tuple(f"{prefix}{name}/" for name in folders), tuple(filter(secret_paths.holds, files))
 
 
-def _project(folder: Path) -> Path | None:
+def _project(folder: Path, repository: Path | None) -> Path | None:
     """A home is no project, even if it is a repository of dotfiles."""
     home = os.path.join(os.path.expanduser("~"), "")
-    tops = (top_of(folder) or folder, folder)
-    return next((each for each in tops if not home.startswith(os.path.join(each, ""))), None)
+    return next((each for each in (repository, folder) if each and not home.startswith(os.path.join(each, ""))), None)
 
 
+@lru_cache
 def _file(home: Home, top: Path) -> str:
     return f"{home.state}/folders/{digest_of(bytes(top))[:16]}"
 
@@ -134,6 +135,11 @@ def _store(home: Home, index: FolderIndex) -> None:
 def _installation() -> tuple[str, int]:
     """Another version of gate may take other files for secret."""
     return sys.version, _ctime(secret_paths.__file__)
+
+
+def _may_be_after(ctime_ns: int, moment_ns: int) -> bool:
+    """A file system's clock moves in steps: of a few milliseconds, or where it has no fractions, of seconds."""
+    return ctime_ns + (STEP_NS if ctime_ns % 10**9 else RACY_NS) >= moment_ns
 
 
 def _ctime(path: str) -> int:

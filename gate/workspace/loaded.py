@@ -18,6 +18,7 @@ from gate.system.locks import lock_of
 from gate.system.progress import Progress
 from gate.system.waiting import CancelToken
 from gate.workspace.checkout import Checkout
+from gate.workspace.yielding import probe_yields
 
 if TYPE_CHECKING:
     from gate.workspace.folder_index import FolderIndex
@@ -87,7 +88,7 @@ class LoadedCheck:
             redact_pass=redact_pass,
             cancel=cancel,
             alone=self.probe_lock,
-            yields=self.yields,
+            yields=probe_yields(self.check, in_yielding_work=self.yields),
         )
 
     def folders_after_run(self) -> "FolderIndex":

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from gate.redact import PLACEHOLDER
 from gate.system import git
-from gate.system.digest import digest_of
+from gate.system.digest import digest_of_options
 from gate.system.home import private_folder, write_private
 from gate.system.stamps import content_of
 from gate.workspace import files
@@ -48,8 +48,8 @@ class Passes:
     def __init__(self, loaded: LoadedCheck) -> None:
         self.loaded, self._top = loaded, loaded.checkout.root
         # A pass says nothing of another command, or of other expectations.
-        asked = [loaded.saved.identity, loaded.check.expect, loaded.check.min_value, loaded.check.max_value]
-        self._prefix = f"pass-{digest_of(json.dumps(asked).encode())[:8]}-"
+        asked = (loaded.saved.identity, loaded.check.expect, loaded.check.min_value, loaded.check.max_value)
+        self._prefix = f"pass-{digest_of_options(*asked)[:8]}-"
 
     @cached_property
     def _folder(self) -> Path:

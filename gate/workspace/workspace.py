@@ -29,6 +29,7 @@ from gate.workspace.relocate import Move, own_cargo_target
 from gate.workspace.scanner import Scanner
 from gate.workspace.secrets import Withholder
 from gate.workspace.sweep import temporary
+from gate.workspace.yielding import probe_yields
 
 R = TypeVar("R", ProbeResult, Finished)
 
@@ -100,7 +101,8 @@ class Workspace:
         # Only a copy with a network and files of its own cannot get in the way of a tick.
         is_isolated = self.git and sandbox.enforcement() == NAMESPACE and not (check.network or self.loaded.check.write)
         alone = None if is_isolated else loaded.probe_lock
-        start = partial(probe, check, redact=loaded.redact, cancel=self.cancel, alone=alone, yields=self.loaded.yields)
+        yields = probe_yields(check, in_yielding_work=self.loaded.yields)
+        start = partial(probe, check, redact=loaded.redact, cancel=self.cancel, alone=alone, yields=yields)
         return self._confined(
             secrets, lambda cwd, env, prefix: start(cwd=cwd, env=env, prefix=prefix), network=check.network
         )

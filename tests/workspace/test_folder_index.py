@@ -64,7 +64,7 @@ def test_the_look_after_a_run_sees_what_a_whole_look_does(rig):
     loaded = loaded_check(Check(probe=("true",), name="c", cwd=rig.project(FILES).folder), rig.home, rig.env)
     for step in steps + random.Random(0).sample(steps, len(steps)):
         trees = Trees(loaded := loaded_check(loaded.check, rig.home, rig.env))
-        trees._scanned_ns = a_new_ctime(rig.base / "clock") + folder_index.RACY_NS  # No earlier step counts as recent.
+        trees._scanned_ns = a_new_ctime(rig.base / "clock") + folder_index.STEP_NS  # No earlier step counts as recent.
         rig.sh(step, check=False)
         trees.after_run(passed=False)
         assert trees.now == tracker.current(loaded), step
