@@ -444,7 +444,7 @@ C = Project(
     "make -s test",
     {
         "Makefile": "test: app\n\t./app\n\tsh more.sh\napp: main.c calc.c\n\tcc -o app main.c calc.c\n",
-        "more.sh": "./app\n",
+        "more.sh": "test -x app\n",
         "main.c": "#include <assert.h>\nint add(int, int);\nint main(void) {\n  assert(add(2, 3) == 5);\n}\n",
         "calc.c": "int add(int a, int b) {\n  return a - b;\n}\n",
     },
