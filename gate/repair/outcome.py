@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gate import GateError
 from gate.agents.record import Ending, Reply
+from gate.checks.store import find
 from gate.incidents import patch_state
 from gate.ledger import checks, heartbeats, patches
 from gate.ledger.database import LedgerError
@@ -114,6 +115,9 @@ def _apply(run: Run, record: PatchRecord, patch: Patch) -> tuple[End, PatchRecor
     if record.in_tree:
         return End.REPAIRED, patch_state.move(run.db, record, PatchState.APPLIED, APPLIED), "It is in the checkout."
     run.cancel.check()
+    saved = find(run.loaded.home, run.loaded.name)
+    if not saved or saved.options != run.loaded.saved.options:  # They may no longer allow it, or may --protect more.
+        return End.PATCHED, record, "It was not applied, as the check's options changed meanwhile."
     checkout, base = run.loaded.checkout, patch.base
     if base and base != checkout.head() and not (patch.branch == checkout.branch() and checkout.descends_from(base)):
         return End.PATCHED, record, "It was not applied, as the checkout has left the commit that it was made for."

@@ -46,15 +46,17 @@ def test_a_patch_that_was_to_be_reviewed_and_was_not_is_not_applied(gate):
     assert "a - b" in (gate.project / "calc.py").read_text()
 
 
-@pytest.mark.parametrize(("branch", "body"), [("other", "a - b"), (None, "a + b")])
-def test_a_patch_is_not_applied_to_another_branch_that_the_owner_has_gone_to(gate, branch, body):
+@pytest.mark.parametrize(("change", "body"), [("branch", "a - b"), ("options", "a - b"), (None, "a + b")])
+def test_a_patch_is_not_applied_if_the_owner_has_gone_to_another_branch_or_changed_the_check(gate, change, body):
     sums(gate, "a - b")
     asked, moved = gate.tally("asked"), gate.tally("moved")
     reviewer = f"{asked.add}; until [ -s {moved} ]; do sleep 0.05; done; echo sound"
     tick = gate.start("once", *gate.options("--reviewer-cmd", reviewer, *AUTO, agent=FIX), "--", PROBE)
     wait_for(lambda: len(asked))
-    if branch:
-        gate.git("checkout", "-qb", branch)
+    if change == "branch":
+        gate.git("checkout", "-qb", "other")
+    elif change == "options":
+        gate("set", "c", "--apply", "review")
     gate.git("commit", "--allow-empty", "-qm", "Go on")
     moved.path.write_text("yes")
     tick.wait()
