@@ -69,12 +69,15 @@ class Capture:
 def capturing(enough: Listener | None, *, to_file: bool) -> Iterator[Capture]:
     if not to_file:
         source, sink = os.pipe()
-        with open(source, "rb", buffering=0), open(sink, "wb", buffering=0):
+        try:
             os.set_blocking(source, False)
             if sys.platform == "linux":
                 with suppress(PermissionError):  # The user has reached their limit of pipe memory.
                     fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
             yield Capture(source, sink, enough)
+        finally:
+            os.close(sink)
+            os.close(source)
     else:
         import tempfile
 

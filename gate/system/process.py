@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -56,10 +57,9 @@ def run(
     job: Job = {"argv": list(argv), "cwd": str(cwd), "env": {**env, "PWD": str(cwd)}}
     job |= {"timeout": timeout, "lease": cancel.lease, "linger": linger, "yields": yields}
     with ExitStack() as stack:
-        nothing = stack.enter_context(open(os.devnull, "r+b", buffering=0))
-        source = stack.enter_context(_file_with(stdin)) if stdin else nothing
+        source = stack.enter_context(_file_with(stdin)).fileno() if stdin else _nothing()
         output = stack.enter_context(capturing(enough, to_file=to_file))
-        files = [source.fileno(), output.sink, *cancel.locks]
+        files = [source, output.sink, *cancel.locks]
         ending, code = _supervise(job, files, output, cancel)
         output.read()
         if linger:
@@ -212,6 +212,12 @@ class _Keepers:
 
 
 _keepers = _Keepers()
+
+
+@cache
+def _nothing() -> int:
+    """The standard input of every command that is given none."""
+    return os.open(os.devnull, os.O_RDWR)
 
 
 @contextmanager

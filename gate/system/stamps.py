@@ -30,12 +30,20 @@ def until_changed(most: int) -> Callable[[Callable[[str], T]], Callable[[str], T
     """
 
     def decorate(read: Callable[[str], T]) -> Callable[[str], T]:
-        remembered = lru_cache(most)(lambda path, _inode, _ctime: read(path))
+        @lru_cache(most)
+        def memory_of(path: str) -> list[tuple[int, int, T]]:
+            """Only the latest result, after the inode and the ctime that it is for."""
+            return []
 
         def read_if_changed(path: str) -> T:
-            about = os.stat(path)
+            about, memory = os.stat(path), memory_of(path)
+            for inode, ctime, result in memory:
+                if inode == about.st_ino and ctime == about.st_ctime_ns:
+                    return result
             is_settled = about.st_ctime < time.time() - RACY
-            return remembered(path, about.st_ino, about.st_ctime_ns) if is_settled else read(path)
+            result = read(path)
+            memory[:] = [(about.st_ino, about.st_ctime_ns, result)] if is_settled else []
+            return result
 
         return read_if_changed
 
@@ -43,6 +51,6 @@ def until_changed(most: int) -> Callable[[Callable[[str], T]], Callable[[str], T
 
 
 def content_of(path: str) -> bytes:
-    """A third of the cost of `Path.read_bytes`, for the small files that every tick reads."""
+    """Quicker than `Path.read_bytes`, for the small files that every tick reads."""
     with open(path, "rb", buffering=0) as file:
         return file.readall()
