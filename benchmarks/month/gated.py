@@ -45,7 +45,7 @@ ON_REAL_TIME = (
     "gate.repair.lease",
     "gate.ledger.sqlite",
     "gate.workspace.copy",
-    "gate.workspace.machine",
+    "gate.system.stamps",
     "gate.workspace.secret_values",
     "gate.workspace.tracker",
 )  # Leases, and real files' times.
