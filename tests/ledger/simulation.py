@@ -105,7 +105,7 @@ class Simulation:
         monkeypatch.setattr("gate.repair.run.prepare", self._prepare)
         monkeypatch.setattr("gate.repair.wake.run_agent", self._agent)
         monkeypatch.setattr(changes, "edits", lambda _: {})
-        monkeypatch.setattr("gate.workspace.tracker.Tracker.scan", lambda _: None)
+        monkeypatch.setattr("gate.workspace.tracker.Tracker.scan", lambda *_: None)
         monkeypatch.setattr(Checkout, "operation", lambda _: None)
         for db in ledgers:
             self._interleave(db)
