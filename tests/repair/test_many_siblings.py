@@ -9,14 +9,13 @@ PROBE = "grep -q 'a + b' calc.py || { echo 'AssertionError: -1 != 5'; exit 1; }"
 COUNTING = """
 import sys, weakref
 from gate.cli.main import main
-from gate.repair import siblings
-in_memory = weakref.WeakSet()
-class Counted(siblings.LoadedCheck):
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        in_memory.add(self)
-        print(len(in_memory), file=sys.stderr)
-siblings.LoadedCheck = Counted
+from gate.workspace.loaded import LoadedCheck
+in_memory, another = weakref.WeakSet(), LoadedCheck.another
+def counted(self, saved):
+    in_memory.add(sibling := another(self, saved))
+    print(len(in_memory), file=sys.stderr)
+    return sibling
+LoadedCheck.another = counted
 main()
 """
 
