@@ -10,21 +10,19 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
+from gate.evidence.stable import stable_message
 from gate.ledger.records import Blame, Finding
 from gate.probe.run import ProbeResult
-from gate.system.git import ask
 from gate.system.stamps import stat_of
 from gate.tick.experiments import Experiments, is_same_outcome
 from gate.workspace import file_types, machine, survey
 from gate.workspace.probe_files import named_by
-from gate.workspace.revision import Tree
 from gate.workspace.secret_paths import may_be_secret
 
 MOST_OUTPUTS = 20_000  # Ignored files that are looked at.
-MOST_COMPARED, COMPARED_BYTES = 20, 4 << 20  # Of the sources whose lines are sought in an output.
+_ERROR = r"(?i)(?:error|exception)\b[^:\n]{0,40}: (.+)"
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "setup.cfg", "go.mod", "Cargo.toml")
 
 
@@ -43,7 +41,7 @@ class Builds:
         if not (gone := {_stem(path) for path in self.changed if path not in self._files}):
             return None
         left = [each.path for each in self._outputs if _stem(each.path) in gone and self.copy.left_alone(each.path)]
-        result = self.copy.run_without(self.copy.tree, left) if left else None
+        result = self.copy.run_without(left) if left else None
         if not result or result.evidence:
             return None
         said = f"The source of {_named(left)} is gone, and the same code passes in a copy without that build output."
@@ -52,37 +50,42 @@ class Builds:
     def installed_in_place_of_sources(self, now: ProbeResult) -> Finding | None:
         """`pip install .` leaves a copy of the project's own package, which later changes do not reach."""
         folders = machine.dependency_folders(self.copy.loaded)
-        modules = (path for path in self.changed if path.endswith(".py") and "/" in path)
-        copied = self._sources_among(
-            path for path in modules if any(os.path.isfile(f"{each}/{path.removeprefix('src/')}") for each in folders)
-        )
-        if not (copied and self._fails_alike_without(copied, now)):
+
+        def is_installed(path: str) -> bool:
+            is_module = path.endswith(".py") and "/" in path
+            return is_module and any(os.path.isfile(f"{each}/{path.removeprefix('src/')}") for each in folders)
+
+        if not (copied := self._sources_among(filter(is_installed, self.changed))):
+            return None
+        # The failing test may use other modules. An `__init__.py` stays, or Python would turn to the installed copy.
+        others = (path for path in self._files if not path.endswith("/__init__.py") and is_installed(path))
+        if not self._fails_alike_without({*copied, *self._sources_among(others)}, now):
             return None
         said = f"The probe runs an installed copy of this project: it fails alike without {_named(copied)}."
         return self._unfinished(copied, said) or Finding(Blame.MACHINE, said, "Run `pip install -e .`.")
 
-    def run_in_place_of_sources(self, now: ProbeResult, other: Tree, then: ProbeResult) -> Finding | None:
-        """`now` is how this code fails in a copy, and `then` is how `other` fares: the last pass, if there is one."""
+    def run_in_place_of_sources(self, now: ProbeResult, *, old_code_passes: bool = False) -> Finding | None:
+        """The failure must change without the output, and stay as it is `now` without the sources."""
         copy = self.copy
         made_from = {source: output for source, output in self.suspects.items() if copy.left_alone(output.path)}
         if not made_from:
             return None
+        if old_code_passes and all(path in made_from or file_types.is_doc(path) for path in self.changed):
+            return None  # These sources alone make the difference, so the probe does run them.
         outputs = sorted({each.ignored for each in made_from.values()})
-        said = f"The probe runs {_named(outputs)}, which git ignores"
-        if self._tests_name_an_old_copy(made_from):
-            said += f", beside {_named(made_from)}."
-        elif not then.evidence and all(path in made_from or file_types.is_doc(path) for path in self.changed):
-            return None  # The old code passes and nothing else has changed, so the probe does run these sources.
-        elif self._fails_alike_without(made_from, now):
-            said += f": it fails alike without {_named(made_from)}."
-        else:
+        if not (bare := copy.run_without(outputs)) or _has_the_failure(bare, now):
+            return None  # Other tests may need the output, but this failure does not come from it.
+        is_stale = any(self._is_newer(source, output) for source, output in made_from.items())
+        # Unless names and times both tie the output to these sources, any code that the probe runs may be at fault.
+        is_tied = is_stale and any(_stem(source) in self._names_of_sources(each) for source, each in made_from.items())
+        others = [] if is_tied else self._sources_among(filter(file_types.is_code, self._files))
+        if not self._fails_alike_without({*made_from, *others}, now):
             return None
-        if not (bare := copy.run_without(other, outputs)) or is_same_outcome(bare, then):
-            return None  # The probe has no need of the output.
+        said = f"The probe runs {_named(outputs)}, which git ignores: it fails alike without {_named(made_from)}."
         if unfinished := self._unfinished(made_from, said):
             return unfinished
         command = f"`gate set {copy.loaded.name} --setup COMMAND`"
-        if any(self._is_newer(source, output) for source, output in made_from.items()):
+        if is_stale:
             advice = f"Build it again. To have gate build in its copies, run {command}."
             return Finding(Blame.MACHINE, f"{said} It was built from older sources.", advice)
         return Finding(Blame.MACHINE, said, f"No patch can be tried until gate can build it: run {command}.")
@@ -107,16 +110,8 @@ class Builds:
         # The build is up to date. It stands in the way of a repair only if the probe runs none of what changed.
         return dict.fromkeys(changed, next(iter(made_from.values())))
 
-    def _tests_name_an_old_copy(self, made_from: dict[str, _Output]) -> bool:
-        """A test that compares a bundle with its sources reads both. Only a new build can show which is at fault."""
-        for source, output in islice(made_from.items(), MOST_COMPARED):
-            if self._is_newer(source, output) and _holds_most_of(self.top / output.path, self.top / source):
-                naming = ask(self.top, "grep", "-lzwF", f"-e{os.path.basename(output.ignored.rstrip('/'))}") or ""
-                return any(map(file_types.is_test, naming.split("\0")))
-        return False
-
     def _fails_alike_without(self, sources: Collection[str], now: ProbeResult) -> bool:
-        result = self.copy.run_without(self.copy.tree, sources)
+        result = self.copy.run_without(sources)
         return bool(result and is_same_outcome(result, now))
 
     def _unfinished(self, sources: Collection[str], said: str) -> Finding | None:
@@ -181,18 +176,17 @@ class Builds:
         return bool(written and built and written.st_mtime_ns > built.st_mtime_ns)
 
 
+def _has_the_failure(other: ProbeResult, now: ProbeResult) -> bool:
+    """Whether the other run has the same failing tests and the same errors, whatever else fails in it."""
+    if not (other.evidence and now.evidence):
+        return False
+    wanted, seen = (set(map(stable_message, re.findall(_ERROR, each.output))) for each in (now, other))
+    return wanted <= seen and set(now.evidence.failures) <= set(other.evidence.failures)
+
+
 def _stem(path: str) -> str:
     """The file's name up to its first dot, leaving aside the dot that starts a hidden file's."""
     return os.path.basename(path).lstrip(".").partition(".")[0].lower()
-
-
-def _holds_most_of(output: Path, source: Path) -> bool:
-    """Whether over half of the source's longer lines are in the output, as after copying or joining."""
-    with suppress(OSError), output.open("rb") as one, source.open("rb") as other:
-        built, written = (set(map(bytes.strip, file.read(COMPARED_BYTES).splitlines())) for file in (one, other))
-        lines = {line for line in written if len(line) > 12}
-        return 2 * len(lines & built) > len(lines)
-    return False
 
 
 def _named(paths: Collection[str]) -> str:

@@ -143,7 +143,7 @@ class Inquiry:
         return (
             builds.left_over()
             or builds.installed_in_place_of_sources(compared.now)
-            or builds.run_in_place_of_sources(compared.now, self._last_tree, compared.then)
+            or builds.run_in_place_of_sources(compared.now, old_code_passes=not compared.then.evidence)
         )
 
     def _in_the_code(self, culprit: Culprit | None) -> Finding:
@@ -202,10 +202,6 @@ class Inquiry:
         return Difference(self.loaded, self.last.tree, self.copy.tree)
 
     @cached_property
-    def _last_tree(self) -> Tree:
-        return self.copy.as_it_passed(self.last.tree)
-
-    @cached_property
     def _now(self) -> Trial | None:
         """The failing tree, in the copy."""
         self.copy.touch(self._difference.paths)
@@ -224,7 +220,7 @@ class Inquiry:
         """None unless the failing tree fails in the copy too, and the last that passed can be run."""
         if not (self._now and self._now.result.evidence):
             return None
-        then = self.copy.run(self._last_tree, "the code that last passed")
+        then = self.copy.run(self.copy.as_it_passed(self.last.tree), "the code that last passed")
         return Comparison(then.result, self._now.result) if then else None
 
     @cached_property

@@ -50,9 +50,9 @@ class Experiments(ExitStack):
     def run_commit(self, commit: str) -> Trial | None:
         return self.run(self.at_commit(commit), f"commit {commit[:7]}")
 
-    def run_without(self, tree: Tree, paths: Collection[str]) -> ProbeResult | None:
-        """Sets these files or folders aside for one run. None if the tree cannot be run."""
-        if not (self._copy and self._copy.turn_into(tree)):
+    def run_without(self, paths: Collection[str]) -> ProbeResult | None:
+        """Sets these files or folders aside for one run of the failing tree. None if it cannot be run."""
+        if not (self._copy and self._copy.turn_into(self.tree)):
             return None
         space = self._copy.space
         self.loaded.progress(f"probing a copy without {self.loaded.redact(min(paths))}")
@@ -69,7 +69,7 @@ class Experiments(ExitStack):
             self._copy = None  # It may now lack some files, so no later run in it would prove anything.
             return None
         # A build tool may have made something without these sources, and must make it again with them.
-        self._copy.touch(list(tree.listing(self.top).keys() & paths))
+        self._copy.touch(list(self.tree.listing(self.top).keys() & paths))
         return result
 
     def left_alone(self, path: str) -> bool:

@@ -1,7 +1,7 @@
-"""The cause of a failure in a check that has never passed, for which the repository's history stands in for a pass.
+"""The cause of a failure in a check that has never passed.
 
 The rules have read the failure as the code's. These experiments can clear the code, or name the commit at fault.
-Where they show nothing, as in a project that has never worked, the rules stand.
+Where they show nothing, the rules stand. That old commits fail too shows nothing: a defect can be of any age.
 """
 
 import os
@@ -20,31 +20,30 @@ from gate.tick.findings import BY_RULES
 from gate.tick.needs import Difference
 from gate.wording import DAY
 
-# People seldom leave a check failing for this long, so a commit this far back is presumed to have passed.
-PROVEN_AFTER_COMMITS, PROVEN_AFTER_SECONDS = 10, 7 * DAY
+OLD_AFTER_COMMITS, OLD_AFTER_SECONDS = 10, 7 * DAY  # How far back gate looks for a commit that passes.
 
 
 def without_a_pass(copy: Experiments, failure: Evidence, *, is_overruled: bool) -> Finding:
-    """`is_overruled` says that the owner has asked for a repair, so that nothing is presumed of the past."""
+    """`is_overruled` says that the owner has asked for a repair, whatever these experiments have shown."""
     if failure.kind not in IN_CODE or not (copy.finished and (head := copy.finished.commit)):
         return BY_RULES
     if unfinished := findings.unfinished_if_the_commit_passes(copy):
         return unfinished
     if is_overruled:
         return BY_RULES
-    check, proven = copy.loaded.check, _proven_commit(copy.top, head)
+    check, old = copy.loaded.check, _old_commit(copy.top, head)
     ignored = ask_names(copy.top, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     builds = Builds(copy, ignored)
-    is_worth_a_copy = check.workspace == "copy" and (proven or check.setup or builds.suspects)
+    is_worth_a_copy = check.workspace == "copy" and (old or check.setup or builds.suspects)
     if not (is_worth_a_copy and (now := copy.run(copy.tree, "this code"))):
         return BY_RULES
     if not now.result.evidence:
-        return _passes_in_a_copy(copy, failure, now.result) if proven or check.setup else BY_RULES
+        return _passes_in_a_copy(copy, failure, now.result) if old or check.setup else BY_RULES
     if not copy.shows(failure, now.result):
         return BY_RULES
     copy.keep_for_the_repair()
-    stale = builds.run_in_place_of_sources(now.result, copy.tree, now.result)
-    return stale or (_from_history(copy, failure, now.result, head, proven) if proven else BY_RULES)
+    stale = builds.run_in_place_of_sources(now.result)
+    return stale or (_from_history(copy, failure, now.result, head, old) if old else BY_RULES)
 
 
 def _passes_in_a_copy(copy: Experiments, failure: Evidence, result: ProbeResult) -> Finding:
@@ -54,26 +53,20 @@ def _passes_in_a_copy(copy: Experiments, failure: Evidence, result: ProbeResult)
     return findings.skipped_in_a_copy(copy, failure, result) or found
 
 
-def _from_history(copy: Experiments, failure: Evidence, now: ProbeResult, head: str, proven: str) -> Finding:
+def _from_history(copy: Experiments, failure: Evidence, now: ProbeResult, head: str, old: str) -> Finding:
     """The commit before this one is tried first, as it usually passes and then leaves nothing to bisect."""
-    for commit in (ask(copy.top, "rev-parse", f"{head}~") or proven, proven):
+    for commit in (ask(copy.top, "rev-parse", f"{head}~") or old, old):
         if not (then := copy.run_commit(commit)):
             return BY_RULES
         compared = Comparison(then.result, now)
         if not then.result.evidence:
             return _since_a_commit_that_passes(copy, failure, compared, commit)
-        if not compared.fail_alike(Difference(copy.loaded, copy.at_commit(commit), copy.tree).new_names):
+        if not compared.share_a_failure:
             return BY_RULES
-    first = ask(copy.top, "rev-list", "--first-parent", "--max-parents=0", head)
-    at_first = copy.run_commit(first) if first and not _is_all_in_a_tool(copy, failure) else None
-    if at_first and Comparison(at_first.result, now).share_a_failure:
-        return BY_RULES  # The project has had the failure from its first commit, so it may never have worked.
-    said = (
-        f"This check has never passed here, and commit {proven[:7]}, over a week older, fails in the same way in a "
-        "copy. So the cause is probably outside the code."
-    )
-    advice = f"If the code has been broken for that long, `gate wake {copy.loaded.name}` has it repaired."
-    return Finding(Blame.MACHINE, said, advice)
+    if not _is_all_in_a_tool(copy, failure):
+        return BY_RULES
+    said = f"The failure is all in an installed tool, and commit {old[:7]}, over a week older, has it too in a copy."
+    return Finding(Blame.MACHINE, said, f"If the code is at fault, `gate wake {copy.loaded.name}` has it repaired.")
 
 
 def _since_a_commit_that_passes(copy: Experiments, failure: Evidence, compared: Comparison, passing: str) -> Finding:
@@ -87,14 +80,14 @@ def _since_a_commit_that_passes(copy: Experiments, failure: Evidence, compared: 
 
 
 def _is_all_in_a_tool(copy: Experiments, failure: Evidence) -> bool:
-    """Whether the output names installed code and none of the project's. A broken tool fails any first commit too."""
+    """Whether the output names installed code and none of the project's."""
     own, installed = re.subn(r"\S*(?:node_modules/|site-packages/|node:internal/)\S*", "", failure.excerpt)
     names = {os.path.basename(path) for path in copy.tree.listing(copy.top)}
     return bool(installed) and names.isdisjoint(re.findall(r"[\w.-]*\w", own))
 
 
-def _proven_commit(top: Path, head: str) -> str | None:
+def _old_commit(top: Path, head: str) -> str | None:
     """The newest commit that is far enough behind `head`, both in commits and in time."""
     made = ask(top, "log", "-1", "--no-show-signature", "--format=%ct", head, "--")
-    before = f"--min-age={int(made or 0) - PROVEN_AFTER_SECONDS}"
-    return ask(top, "rev-list", "-1", "--first-parent", before, f"{head}~{PROVEN_AFTER_COMMITS}", "--") or None
+    before = f"--min-age={int(made or 0) - OLD_AFTER_SECONDS}"
+    return ask(top, "rev-list", "-1", "--first-parent", before, f"{head}~{OLD_AFTER_COMMITS}", "--") or None

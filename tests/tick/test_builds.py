@@ -41,18 +41,6 @@ def test_output_built_from_older_sources_wakes_nothing(gate, output, has_passed)
     assert "without `src/calc.ts`. It was built from older sources. Build it again." in gate.told.text
 
 
-def test_a_bundle_that_a_test_compares_with_its_source_must_be_built_first(gate):
-    source = "exports.add = add\nexports.subtract = subtract\n"
-    gate.write(".gitignore", "dist/\n")
-    gate.write("index.js", source)
-    gate.write("test/all.sh", "cmp index.js dist/bundle.js")
-    build(gate, "dist/bundle.js", source, when=1)
-    gate.commit()
-    tick(gate, code=0)
-    commit(gate, **{"index.js": f"{source}exports.divide = divide\n"})
-    assert "beside `index.js`. It was built from older sources." in tick(gate)["reason"]
-
-
 def test_output_that_the_probe_does_not_run_hides_no_defect(gate):
     built_project(gate, runs="src/calc.ts")
     tick(gate, code=0)
@@ -65,6 +53,24 @@ def test_a_source_that_the_probe_does_not_run_hides_no_defect(gate):
     built_project(gate, runs="src/other.ts")
     tick(gate, code=0)
     commit(gate, **{"src/calc.ts": "new", "test/all.sh": suite("new", "src/other.ts")})
+    assert would_wake(tick(gate))
+
+
+def test_stale_output_that_only_other_tests_need_hides_no_defect(gate):
+    built_project(gate)
+    gate.write("src/other.ts", "old")
+    tests = "[ -e dist/calc.js ] || echo 'FAILED test_web::test_served'; " + suite("old", "src/other.ts")
+    commit(gate, **{"test/all.sh": tests})
+    tick(gate, code=0)
+    commit(gate, **{"src/calc.ts": "new", "src/other.ts": "wrong"})
+    assert would_wake(tick(gate))
+
+
+def test_output_that_a_defective_source_needs_hides_no_defect(gate):
+    gate.write("src/other.ts", "old")
+    built_project(gate, "dist/bundle.js", runs="src/other.ts")
+    tick(gate, code=0)
+    commit(gate, **{"src/calc.ts": "new", "test/all.sh": "ls dist && " + suite("new", "src/other.ts")})
     assert would_wake(tick(gate))
 
 
@@ -93,14 +99,16 @@ def test_output_of_a_deleted_source_is_named(gate):
     assert "The source of `dist/calc.sh` is gone" in tick(gate)["reason"]
 
 
-def test_an_installed_copy_of_the_project_is_named(gate):
-    installed = ".venv/lib/python3/site-packages/shop/calc.py"
+@pytest.mark.parametrize("runs", [".venv/lib/python3/site-packages", "src"])
+def test_an_installed_copy_of_the_project_is_named_only_if_the_probe_runs_it(gate, runs):
     gate.write(".venv/pyvenv.cfg")
-    gate.write(installed, "old")
+    for module in ("calc", "tax"):
+        gate.write(f".venv/lib/python3/site-packages/shop/{module}.py", "old")
+        gate.write(f"src/shop/{module}.py", "old")
     gate.write(".gitignore", ".venv\n")
-    gate.write("src/shop/calc.py", "old")
-    gate.write("test/all.sh", suite("old", installed))
+    gate.write("test/all.sh", suite("old", f"{runs}/shop/calc.py"))
     gate.commit()
     tick(gate, code=0)
-    commit(gate, **{"src/shop/calc.py": "new", "test/all.sh": suite("new", installed)})
-    assert "Run `pip install -e .`" in tick(gate)["reason"]
+    commit(gate, **{"src/shop/tax.py": "new", "test/all.sh": suite("new", f"{runs}/shop/calc.py")})
+    found = tick(gate)
+    assert would_wake(found) if runs == "src" else "Run `pip install -e .`" in found["reason"]

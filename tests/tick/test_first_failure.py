@@ -4,46 +4,38 @@ import subprocess
 
 import pytest
 
-from gate.tick.first_failure import PROVEN_AFTER_COMMITS
+from gate.tick.first_failure import OLD_AFTER_COMMITS
 from tests.support.cli import wait_for
 from tests.support.scenes import BROKEN, FAILS, FIX, FIXED
 from tests.tick.asking import ask, would_wake
 from tests.tick.test_cause import SUMS, commit
 
 
-def with_a_past(gate, first=FIXED, days_apart=1):
+def with_a_past(gate):
     """The first commit has only calc.py. `check` comes with the second."""
     gate.git("init", "-q", "-b", "main")
     stream = ""
-    for number in range(PROVEN_AFTER_COMMITS + 3):
-        name, text = {0: ("calc.py", first), 1: ("check", ". ./local\n")}.get(number, ("notes", str(number)))
-        stream += f"commit refs/heads/main\ncommitter A <a@example.com> {10**9 + number * days_apart * 86400} +0000\n"
+    for number in range(OLD_AFTER_COMMITS + 3):
+        name, text = {0: ("calc.py", FIXED), 1: ("check", ". ./local\n")}.get(number, ("notes", str(number)))
+        stream += f"commit refs/heads/main\ncommitter A <a@example.com> {10**9 + number * 86400} +0000\n"
         stream += f"data 4\nWork\nM 644 inline {name}\ndata {len(text)}\n{text}\n"
     subprocess.run(["git", "fast-import", "--quiet"], cwd=gate.project, input=stream, text=True, check=True)
     gate.git("reset", "-q", "--hard")
     gate.write(".git/info/exclude", "local\n")
 
 
-def test_a_failure_that_old_commits_have_too_waits_for_its_owner(gate):
+def test_a_defect_that_old_commits_have_too_gets_its_repair(gate):
     with_a_past(gate)
     gate.write("local", FAILS)
-    assert ask(gate, "sh check")["asleep"] == "environment"
-    assert "`gate wake c` has it repaired" in gate.told.text
-    gate("wake", "c")
-    wait_for(lambda: would_wake(gate.history()[0]), "the wake")
+    assert would_wake(ask(gate, "sh check"))
 
 
-@pytest.mark.parametrize("project", ["never worked", "young"])
-def test_a_project_that_may_never_have_worked_gets_its_repair(gate, project):
-    with_a_past(gate, first=BROKEN, days_apart=int(project != "young"))
-    gate.write("local", FAILS)
-    assert would_wake(ask(gate, "sh check" if project == "young" else SUMS))
-
-
-def test_a_tool_that_crashes_on_every_commit_wakes_nothing(gate):
+def test_a_tool_that_crashes_on_every_commit_waits_for_its_owner(gate):
     with_a_past(gate)
     gate.write("local", "echo 'Error: no options'; echo '    at main (/app/node_modules/runner/cli.js:1:2)'; exit 1")
-    assert "over a week older" in ask(gate, "sh local")["reason"]
+    assert "`gate wake c` has it repaired" in ask(gate, "sh local")["reason"]
+    gate("wake", "c")
+    wait_for(lambda: would_wake(gate.history()[0]), "the wake")
 
 
 def test_code_that_passes_in_a_copy_wakes_nothing(gate):
