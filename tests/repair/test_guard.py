@@ -79,6 +79,8 @@ def test_a_passing_run_must_do_no_less_than_the_failing_one(before, after, words
     [
         ("setup.cfg", "[tool:pytest]\n", "[tool:pytest]\naddopts = -k x\n", "tool:pytest.addopts"),
         ("setup.cfg", "[options]\ninstall_requires = a\n", "[options]\ninstall_requires = b\n", None),
+        ("setup.py", 'setup(packages=["a"])', 'setup(packages=["a", "b"])', None),
+        ("pyproject.toml", "", '[tool.hatch.build]\ninclude = ["a"]\n', None),
         ("pyproject.toml", "", "[tool.mypy]\nignore_errors = true\n", "tool.mypy.ignore_errors"),
         ("package.json", "{}", '{"scripts": {"pretest": "rm *.test.js"}}', "scripts.pretest"),
         ("package.json", "{}", '{"devDependencies": {"jest": "30"}}', None),

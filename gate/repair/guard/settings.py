@@ -19,7 +19,8 @@ _HARMLESS_KEY = (
     r"(?i)(?!.*pytest11)(?:name|version|description|authors?|license|keywords|homepage|repository|engines|autoload"
     r"|main|module|types?|bin(?!\.\d)|files|private|exports|imports|require(?:-dev)?|(?:pnpm\.)?overrides|resolutions"
     r"|project|metadata|options|build-system|tool\.(?:poetry|setuptools|uv\.sources)|dependency-groups"
-    r"|packageManager|(?:workspace\.)?package(?!\.(?:auto|metadata))"
+    r"|packageManager|typings|contributors|tool\.(?:hatch\.(?:build|version)|flit|setuptools_scm)"
+    r"|(?:workspace\.)?package(?!\.(?:auto|metadata))"
     r"|(?:.*\.)?(?:dev|peer|optional|build)?-?dependencies)(?:\.|$)"
 )
 # The same for any other manifest, which is read as text.
@@ -31,7 +32,8 @@ _HARMLESS_TEXT = (
     r"^go [\d.]+$|^(?:require |\t)\S+ v\d.*|^\w*dependencies:(?:\n .*)*",  # go.mod and YAML.
     r"(?:^|\{)[ \t]*(?:\w*(?:[iI]mplementation|[eE]Only)|api|gem|\w+\.add_\w*dependency|\.package|find_package"
     r"|target_link_libraries)(?:\(| [\"']| libs\.)[^;{}\n]*",  # Gradle, Ruby, Swift and CMake.
-    r"\{:\w+, \"[^{}]*\}|\"[\w.-]+\" %+ \".*|\binstall_requires *= *\[[^\]]*\]",  # mix, sbt and setup.py.
+    r"\{:\w+, \"[^{}]*\}|\"[\w.-]+\" %+ \".*",  # mix and sbt.
+    r"\b(?:install_requires|packages|py_modules) *= *\[[^\]]*\]|\bpython_requires *= *\S+",  # setup.py.
     r"^[ \t]*(?:dependencies|libraryDependencies|require)\b",
 )
 _SETTINGS_FILE = r"\.(?:toml|ini|cfg|conf|config|jsonc?|ya?ml|xml|properties|neon|\w*settings)(?:\.dist)?$"
