@@ -18,12 +18,17 @@ from gate.ui.views.words import Sections, cost, when
 SHOWN = 20
 
 
+def _positive(text: str) -> int:
+    """As an option's own type, the range would be printed in its help."""
+    return int(click.IntRange(1, 2**62)(text))
+
+
 @click.command(epilog=example("gate history tests --limit 50"))
 @name_argument
 @click.option(
     "--limit",
     "-n",
-    type=click.IntRange(1, 10**9),
+    type=_positive,
     metavar="N",
     help=f"Ticks to show.  [default: {SHOWN}; {retention.TICKS} with --json; all with --since]",
 )
@@ -50,7 +55,7 @@ def history(name: str | None, limit: int | None, since: float | None, *, as_json
 @click.command(epilog=example("gate logs tests --failed | less"))
 @name_argument
 @click.option("--failed", is_flag=True, help="The last output that was not a pass.")
-@click.option("--tick", "number", type=click.IntRange(1, 2**62), metavar="N", help="The output of this tick.")
+@click.option("--tick", "number", type=_positive, metavar="N", help="The output of this tick.")
 @json_option
 def logs(name: str | None, number: int | None, *, failed: bool, as_json: bool) -> None:
     """Show what the probe last printed, without its secrets."""

@@ -266,4 +266,5 @@ def test_set_up_says_what_will_really_happen_and_what_is_shared_only_once(gate):
     api, tests = gate.json("add", "--dry-run")
     assert ("diagnosis" in api["agent"], "patch" in api["agent"], "patch" in tests["agent"]) == (True, False, True)
     assert ("Nobody is told" in api["notices"]) == (sys.platform == "linux")
-    assert re.findall(r"(?m)^ *(Agent(?=  )|Cost)", gate("add", "--dry-run").stdout) == ["Agent", "Cost"]
+    said = gate("add", "--dry-run").stdout
+    assert re.findall(r"(?m)^ *Agent(?=  )|At most \d", said) == ["  Agent", "At most 1", "At most 3"]

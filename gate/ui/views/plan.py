@@ -99,11 +99,12 @@ def _review(loaded: LoadedCheck) -> str:
 
 
 def _cost(check: Check, profile: Profile, choice: Choice) -> str:
-    runs, duration = counted(check.max_runs, "run"), spoken(time_limit(check, profile) or 0)
-    incident = check.max_runs * run_cost(profile)
+    most = 1 if subject_of(check) is Subject.SERVICE else check.max_runs  # An outage gets one diagnosis.
+    runs, duration = counted(most, "run"), spoken(time_limit(check, profile) or 0)
+    in_all = f" (${most * run_cost(profile):.2f})" if most > 1 else ""
     limits = (
         f"Nothing while it passes. At most {runs} of {duration} and ${run_cost(profile):.2f} for "
-        f"an incident (${incident:.2f}), and "
+        f"an incident{in_all}, and "
         f"{profile.runs_per_day} runs or ${profile.cost_per_day:.2f} a day over all checks of agent {profile.name}."
     )
     if choice.use in ("command", "model"):

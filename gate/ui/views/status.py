@@ -9,7 +9,7 @@ from gate.incidents import silence
 from gate.incidents.recovery import is_dead
 from gate.ledger import checks, heartbeats, incidents, outbox, patches, shared_runs, steps, ticks, troubles
 from gate.ledger.database import Database
-from gate.ledger.records import CheckState, Incident, Outcome, PatchRecord, SkipReason, Tick
+from gate.ledger.records import CheckState, Incident, Outcome, PatchRecord, PatchState, SkipReason, Tick
 from gate.scheduler import client
 from gate.scheduler.timekeeper import is_overdue, is_too_far_ahead
 from gate.system.locks import is_held, verification_lock
@@ -198,7 +198,8 @@ def _health(db: Database, report: Report, *, repairing: bool) -> tuple[State, st
     if last and (beat := last.heartbeat):
         patch = patches.get(db, beat.patch) if beat.patch else None
         if patch and patch.reason not in beat.reason:  # It has moved since.
-            return state, hold or f"Patch {patch.id} {patch.state.in_words}. {patch.reason}"
+            why = "" if patch.state in (PatchState.APPLIED, PatchState.REJECTED) else f" {patch.reason}"
+            return state, hold or f"Patch {patch.id} {patch.state.in_words}.{why}"
         return state, beat.reason
     return state, last.reason if last else ""
 
