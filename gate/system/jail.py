@@ -252,13 +252,9 @@ def _restrict(rules: Rules, version: int, closed_ports: set[int] | None) -> None
 
 def _ports_of_services() -> set[int]:
     """A suite's own servers will be on the high ports that are free now. getaddrinfo needs to connect to port 0."""
-    listening, unconnected = _ports_in_use("tcp", state="0A"), _ports_in_use("udp", state="07")
-    return {*range(1, 1024), *listening, *unconnected}
-
-
-def _ports_in_use(protocol: str, *, state: str) -> set[int]:
-    ports = set()
-    for table in filter(os.path.exists, (f"/proc/net/{protocol}", f"/proc/net/{protocol}6")):
+    ports = set(range(1, 1024))
+    for table in filter(os.path.exists, (f"/proc/net/{name}" for name in ("tcp", "tcp6", "udp", "udp6"))):
+        state = "0A" if "tcp" in table else "07"  # Listening, or for UDP, not connected.
         with open(table) as lines:
             ports |= {int(fields[1][-4:], 16) for fields in map(str.split, lines) if fields[3] == state}
     return ports

@@ -154,6 +154,8 @@ for name, attempt in attempts.items():
     try:
         attempt()
         print(name, end=", ")
+    except ConnectionRefusedError:
+        print(f"no {name}", end=", ")
     except OSError:
         pass
 """
@@ -170,7 +172,8 @@ def test_under_any_landlock_a_probe_reaches_only_what_is_its_own(tmp_path, versi
     confined = [*python, OLDER_LANDLOCK, str(version), "landlock", "offline", WRITE, copy, copy, "--"]
     argv = ["unshare", "-rn", *python, SERVICES, *confined, *python, CARELESS_PROBE]
     said = subprocess.run(argv, cwd=tmp_path, stdout=subprocess.PIPE, text=True).stdout
-    assert said == "own port, own socket, own mode, own link, own child,  []\n"
+    not_running = "no port, no datagram, no socket, no abstract socket"
+    assert said == f"own port, own socket, own mode, own link, own child, {not_running},  []\n"
 
 
 # The jail, which prints a dot and waits for its input to close before one of the steps that deal with a path.
