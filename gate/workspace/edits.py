@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from gate.redact import PLACEHOLDER
@@ -38,6 +39,13 @@ def edits(space: Workspace, snapshot: Snapshot, written: Writes) -> tuple[list[C
     changes: list[Change] = []
     left_out = []
     room = MOST_BYTES
+
+    @cache
+    def was_there(text: bytes) -> bool:
+        """Whether any of the edited files held this before. A patch may move a token, or rename its file."""
+        old = (space.for_owner(path, snapshot.old(path)) for path in written if path not in space.altered)
+        return any(blob and text in blob.data for blob in old)
+
     # Edits come before new files, so that a flood of those does not crowd out the fix.
     for path in sorted(written, key=lambda path: (path not in snapshot.kept, path)):
         size = max(size for _, size, *_ in filter(None, written[path]))
@@ -51,7 +59,7 @@ def edits(space: Workspace, snapshot: Snapshot, written: Writes) -> tuple[list[C
             reason = "it is too much for a patch"
         elif (change := _change(space, snapshot, path)) is None or _is_mount_point(space, change):
             continue
-        elif not (reason := _why_unfit(space, change)):
+        elif not (reason := _why_unfit(space, change, was_there)):
             changes.append(change)
             room -= size
             continue
@@ -99,20 +107,22 @@ def _is_mount_point(space: Workspace, change: Change) -> bool:
     return is_hidden and not (change.old or change.after or is_meant)
 
 
-def _why_unfit(space: Workspace, change: Change) -> str:
+def _why_unfit(space: Workspace, change: Change, was_there: Callable[[bytes], bool]) -> str:
     """Why no patch may hold this change. Empty if one may."""
     name = change.path.rpartition("/")[2]
     if not change.old and is_env_file(name) and not is_code(name) and not is_sample(name):
         return "it is a new .env file"
-    old, new = (blob.data if blob else b"" for blob in (change.old, change.new))
+    new = change.new.data if change.new else b""
     if new.startswith(_COMPILED):
         return "it is a compiled program"
+    # A look-alike that the agent has split over lines could not be turned back into the real token.
+    pieces = (re.escape(piece) for each in space.secrets.look_alikes.values() for piece in (each[-16:-8], each[-8:]))
     unwanted = {
-        "it holds redacted text": [PLACEHOLDER.encode(), STAND_IN.encode()],
+        "it holds redacted text": [PLACEHOLDER.encode(), STAND_IN.encode(), *pieces],
         "it holds a secret": [re.escape(value) for value in (*space.secrets.values, *space.secrets.look_alikes)],
         "it names the temporary copy": [PREFIX.encode() + b"[0-9a-f]{12}"],
     }
     for reason, patterns in unwanted.items():
-        if any(set(re.findall(pattern, new)) - set(re.findall(pattern, old)) for pattern in patterns):
+        if not all(was_there(found[0]) for pattern in patterns for found in re.finditer(pattern, new)):
             return reason
     return ""

@@ -14,6 +14,8 @@ _AS_MARKS = table(_OF_A_TOKEN, "x" * len(_OF_A_TOKEN))
 _SHORTEST = b"x" * 20
 _PREFIXES = tuple(each.encode() for each in vendors.UNMISTAKABLE)
 _STARTS = frozenset(each[:3] for each in _PREFIXES)
+# A token may follow an escape such as \n or %3D, or be a shell's default. So much of the word is then no part of it.
+_LEADS = {b"\\n": 1, b"\\t": 1, b":-": 1, b"%2": 2, b"%3": 2}
 _KEY_BLOCK = rb"BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(.{16,20000}?)-----END"
 _ALPHABETS = [each.encode() for each in (DIGITS, LOWER[:6], LOWER[6:], UPPER[:6], UPPER[6:])]  # Hex stays hex.
 
@@ -36,6 +38,7 @@ def _tokens(data: bytes) -> Iterator[tuple[bytes, bytes]]:
     end = 0
     while (start := marks.find(_SHORTEST, end)) >= 0:
         end = marks.find(b" ", start)
+        start += _LEADS.get(data[start - 1 : start + 1], 0)
         if data[start : start + 3] in _STARTS and data.startswith(_PREFIXES, start):
             prefix, rest = vendors.split_token(data[start:end].decode())
             # The rest of an AWS key is too short to be told from a word. Its manuals' keys end in EXAMPLE.

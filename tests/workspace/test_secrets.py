@@ -200,3 +200,13 @@ def test_a_token_that_is_only_in_the_source_is_never_seen_and_its_file_can_still
     patch, verdict = rig.repair(rig.job(), f"{FIX}; cp notes published")
     assert (patch.files, verdict.state) == (("calc.py",), PatchState.VERIFIED)
     assert patch.onto(patch.read(rig.folder))["calc.py"].data.decode() == source.replace("a - b", "a + b")
+
+
+def test_a_token_is_found_after_an_escape_and_may_be_moved_but_not_split(rig):
+    token = f"ghp_{secret('a')}{secret('b')[:10]}"
+    files = {"line.json": f'"a\\n{token}"', "url.txt": f"?t%3D{token}", "run.sh": f"A=${{A:-{token}}}"}
+    rig.project({**CALC, **files})
+    patch = rig.patch(rig.job(), f"cat {' '.join(files)}; mv run.sh moved.sh; fold -w 25 url.txt > split.txt")
+    assert (rig.said.count("ghp_"), token in rig.said) == (3, False)
+    assert patch.files == ("moved.sh", "run.sh")
+    assert patch.onto(patch.read(rig.folder))["moved.sh"].data.decode() == files["run.sh"]
