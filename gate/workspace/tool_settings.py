@@ -7,7 +7,6 @@ tool's folder. So the small files there are judged by their names, their permiss
 import os
 import re
 import stat
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -17,7 +16,7 @@ from pathlib import Path
 from gate.redact import value_shapes
 from gate.redact.names import label_of
 from gate.redact.variables import credentials_in, is_secret
-from gate.workspace.file_types import is_doc
+from gate.workspace.file_types import is_code, is_doc
 from gate.workspace.secret_paths import Holds, holds
 from gate.workspace.secrets import STAND_IN
 
@@ -32,6 +31,7 @@ _OF_PACKAGES = frozenset(
 )
 _SETTINGS = r"(?i)(?:rc|config|env|\.(?:toml|ya?ml|json|xml|ini|cfg|conf|properties|gradle|kts|sbt|sh|fish))$"
 _RECORDS = r"(?i)\.log$|history(?:\.\w+)?$"  # They hold whatever was typed or printed.
+_CHOICE_OF_VERSION = r"/version$|/alias/"  # As pyenv and nvm record it.
 _SETTING = r"""(?m)([\w.-]++)["']?[ \t]*+[=:][ \t]*+["']?([^\s"'$%]{6,}+)["']?,?[ \t\r]*+$"""
 
 
@@ -52,18 +52,15 @@ def _files_near(top: Path) -> Iterator[tuple[str, bool]]:
     """Each plain file, and whether other users may list its folder. No link is followed."""
     if top.is_file() and re.search(_SETTINGS, top.name):
         yield str(top), False
-    waiting = deque([] if top.name in _OF_PACKAGES else [(str(top), 1)])
-    for _ in range(MOST_FOLDERS):
-        if not waiting:
-            return
-        folder, depth = waiting.popleft()
+    folders = [] if top.name in _OF_PACKAGES else [(str(top), 1)]
+    for folder, depth in islice(folders, MOST_FOLDERS):  # The list grows as it is read, so the nearest come first.
         with suppress(OSError), os.scandir(folder) as listing:
             is_shared = bool(os.stat(folder).st_mode & (stat.S_IRGRP | stat.S_IROTH))
             for entry in islice(listing, MOST_ENTRIES):
                 if entry.is_file(follow_symlinks=False):
                     yield entry.path, is_shared
                 elif entry.is_dir(follow_symlinks=False) and depth < DEEPEST and entry.name not in _OF_PACKAGES:
-                    waiting.append((entry.path, depth + 1))
+                    folders.append((entry.path, depth + 1))
 
 
 @lru_cache(maxsize=4096)
@@ -79,7 +76,9 @@ def _safe(path: str, changed: int, size: int, *, is_private: bool) -> bytes | No
         return _AS_IT_IS
     text = os.fsdecode(data)
     if not is_settings:
-        if is_private or label_of(name.strip(".").partition(".")[0]):  # Such as `api_token`.
+        # An owner who has turned to a strict umask makes ordinary files private too.
+        is_kept_secret = is_private and not (is_code(name) or re.search(_CHOICE_OF_VERSION, path))
+        if is_kept_secret or label_of(name.strip(".").partition(".")[0]):  # Such as `api_token`.
             return None
         if "." in name[1:] and not name.endswith((".txt", ".pem")):  # Code, or a package's data.
             return _AS_IT_IS

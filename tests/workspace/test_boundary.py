@@ -248,14 +248,18 @@ def test_no_credential_in_a_toolchain_or_a_cache_can_be_read_and_their_settings_
     write(home, {".npm/_logs/a": word, ".julia/servers/a.org/auth.toml": f'access_token = "{secret}"'})
     write(home, {".nvm/etc/npmrc": f"//example.com/:_authToken={secret}", ".deno/deno_history.txt": word})
     write(home, dict.fromkeys((".sbt/.credentials", ".pub-cache/credentials.json", ".cargo/credentials"), word))
-    for private in ("config.toml", "note"):
-        (cargo / private).chmod(0o600)
+    ordinary = {".pyenv/version": "3.12\n", ".nvm/alias/default": "lts/*\n", ".nvm/update.js": "code\n"}
+    write(home, ordinary)
+    for private in (cargo / "config.toml", cargo / "note", *(home / each for each in ordinary)):
+        private.chmod(0o600)
     as_tools_do = "cd ${CARGO_HOME:-~/.cargo}; cat config.toml registry/a ${XDG_CACHE_HOME:-~/.cache}/ms-playwright/a"
+    as_tools_do += "".join(f" ~/{each}" for each in ordinary)
     files = [str(each) for top in (home, cargo, cache) for each in top.rglob("*")]
     with workspace.copied(rig.project().job().loaded, NEVER_CANCELLED) as space:
         usual = space.run(["sh", "-c", as_tools_do], timeout=60).output
         everything = space.run(["cat", *files], timeout=60).output
-    assert usual == settings.replace(secret, STAND_IN).replace(word, STAND_IN) + "package\ndownload\n"
+    masked = settings.replace(secret, STAND_IN).replace(word, STAND_IN)
+    assert usual == "".join((masked, "package\ndownload\n", *ordinary.values()))
     assert (secret in everything, word in everything) == (False, False)
 
 
