@@ -23,7 +23,7 @@ _FICLONE = 0x40049409  # From Linux's headers.
 
 class _Entry(NamedTuple):
     path: str
-    mode: int
+    permissions: int
     size: int
     modified: int
     installed: bool
@@ -46,32 +46,35 @@ class Copier:
 
     def add(self, path: str, mark: Mark) -> None:
         mode, size, modified, _, _ = mark
+        entry = _Entry(path, stat.S_IMODE(mode), size, modified, self.survey.is_installed(path))
         try:
             if stat.S_ISDIR(mode):
-                self.folder(path, stat.S_IMODE(mode) | 0o700)
+                os.mkdir(self.copy + path, entry.permissions | 0o700)
+                if (entry.permissions | 0o700) & self.umask:
+                    os.chmod(self.copy + path, entry.permissions | 0o700)
             elif stat.S_ISREG(mode):
-                self.file(_Entry(path, mode, size, modified, self.survey.is_installed(path)))
+                self.file(entry)
             elif stat.S_ISLNK(mode):
-                self.link(_Entry(path, mode, size, modified, self.survey.is_installed(path)))
+                self.link(entry)
         except (FileNotFoundError, PermissionError):  # Removed meanwhile, or closed to the probe as well.
             self.altered.add(path)
-
-    def folder(self, path: str, permissions: int) -> None:
-        os.mkdir(self.copy + path, permissions)
-        if permissions & self.umask:
-            os.chmod(self.copy + path, permissions)
 
     def file(self, entry: _Entry) -> None:
         path = entry.path
         is_large = entry.size > INSPECTED_BYTES
         is_covered = self.origin + path in self.covered
         if entry.installed and not is_covered and (is_large or (self.can_clone and not records_paths(path))):
-            return self.clone(entry)
-        if is_large and not may_be_secret(path):
-            if not self.secrets.taints(self.move.origin / path):
-                return self.clone(entry)
+            self.clone(entry)
+        elif not is_large or may_be_secret(path):
+            self.rewrite(entry)
+        elif self.secrets.taints(self.move.origin / path):
             self.altered.add(path)
-            return None
+        else:
+            self.clone(entry)
+
+    def rewrite(self, entry: _Entry) -> None:
+        """Reads the file, takes its secrets out, and points its paths at the copy."""
+        path = entry.path
         original = read_quickly(self.origin + path, entry.size)
         if entry.installed:
             data = self.covered.get(self.origin + path, original)
@@ -85,8 +88,7 @@ class Copier:
         if data != original:
             self.altered.add(path)
         if data is not None:
-            self.write(entry, data, stat.S_IMODE(entry.mode))
-        return None
+            self.write(entry, data)
 
     def link(self, entry: _Entry) -> None:
         target = os.readlink(self.origin + entry.path)
@@ -96,7 +98,7 @@ class Copier:
         if secret_name and os.path.isfile(moved):
             self.altered.add(entry.path)
             if (safe := self.secrets.content(self.move.origin, secret_name, Path(moved).read_bytes())) is not None:
-                self.write(entry, safe, 0o600)
+                self.write(entry._replace(permissions=0o600), safe)
             return
         if leads_out and os.path.isdir(moved):
             if not self.mounted and os.path.exists(f"{moved}/.rustc_info.json"):
@@ -107,17 +109,17 @@ class Copier:
             self.altered.add(entry.path)
         os.symlink(target if self.mounted else moved, self.copy + entry.path)
 
-    def write(self, entry: _Entry, data: bytes, permissions: int) -> None:
+    def write(self, entry: _Entry, data: bytes) -> None:
         # Build tools go by a file's time. But Python misses an edit of the same size that is made in the same second,
         # so no module may seem brand new.
         modified = min(entry.modified, self.a_moment_ago) if entry.path.endswith(".py") else entry.modified
-        file = os.open(self.copy + entry.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions)
+        file = os.open(self.copy + entry.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, entry.permissions)
         try:
             while data:
                 data = data[os.write(file, data) :]
             os.utime(file, ns=(modified, modified))
-            if permissions & self.umask:
-                os.fchmod(file, permissions)
+            if entry.permissions & self.umask:
+                os.fchmod(file, entry.permissions)
         finally:
             os.close(file)
 
@@ -126,7 +128,7 @@ class Copier:
         self.can_clone = self.can_clone and _share_blocks(source, target)
         if not self.can_clone:
             shutil.copyfile(source, target)
-        os.chmod(target, stat.S_IMODE(entry.mode))
+        os.chmod(target, entry.permissions)
         os.utime(target, ns=(entry.modified, entry.modified))
 
 

@@ -36,7 +36,7 @@ class Scanner:
         self.folders.setdefault("", ())
         folders, files = self._changed(self.folders), self._changed(self.files)
         self.folders |= folders
-        self.forget([*files, *(path for path, now in folders.items() if not _is_folder(now))])
+        self.forget([*files, *(path for path, now in folders.items() if not (now and stat.S_ISDIR(now[0])))])
         self._list({*folders, *map(os.path.dirname, files), *self._too_new()} & self.folders.keys())
         self._last_look = started
         return writes(old, self.files) if old != self.files else {}
@@ -109,7 +109,3 @@ class Scanner:
 def writes(old: Mapping[str, Mark], new: Mapping[str, Mark]) -> Writes:
     paths = [*(path for path, mark in new.items() if old.get(path) != mark), *(old.keys() - new.keys())]
     return {path: (old.get(path, ()), new.get(path, ())) for path in paths}
-
-
-def _is_folder(mark: Mark) -> bool:
-    return bool(mark) and stat.S_ISDIR(mark[0])
