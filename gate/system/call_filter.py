@@ -81,25 +81,25 @@ class Guard:
 
     def _filter(self, processes: list[int]) -> list[Step]:
         """The program that the kernel runs for every call. It loads one value at a time, and tests that."""
-        allow, hold = _step(_RETURN, _RET_ALLOW), _step(_RETURN, _RET_USER_NOTIF)
-        steps = [_step(_LOAD, _DATA_NR)]
+        allow, hold = (_RETURN, 0, 0, _RET_ALLOW), (_RETURN, 0, 0, _RET_USER_NOTIF)
+        # A 32-bit program numbers its calls differently, and is left to Landlock.
+        steps = [(_LOAD, 0, 0, _DATA_ARCH), (_IF_EQUAL, 1, 0, _AUDIT_ARCH[self.side]), allow, (_LOAD, 0, 0, _DATA_NR)]
         # io_uring would connect without a system call. Programs do without it on older kernels and in Docker.
-        steps += _if_equal(_IO_URING_SETUP[self.side], _step(_RETURN, _RET_ERRNO | errno.ENOSYS))
+        steps += _if_equal(_IO_URING_SETUP[self.side], (_RETURN, 0, 0, _RET_ERRNO | errno.ENOSYS))
         for number, name in self.calls.items():
             exception = []
             if name in _HARMLESS:
                 position, value = _HARMLESS[name]
-                exception = [_step(_LOAD, _DATA_ARGS + 8 * position), *_if_equal(value, allow)]
+                exception = [(_LOAD, 0, 0, _DATA_ARGS + 8 * position), *_if_equal(value, allow)]
             steps += _if_equal(number, *exception, hold)
         # Signals are not held, or a shell's `kill a b` could be interrupted as `a` ends.
         for tests_left, numbers in zip(range(len(_SIGNAL_CALLS), 0, -1), _SIGNAL_CALLS, strict=True):
             steps.append((_IF_EQUAL, tests_left, 0, numbers[self.side]))  # A match skips past the next `allow`.
-        steps += [allow, _step(_LOAD, _DATA_ARGS)]
-        steps += [(_IF_ANY_BIT, 0, 1, 1 << 31), _step(_NEGATE)]  # A negative id stands for a group of processes.
+        steps += [allow, (_LOAD, 0, 0, _DATA_ARGS)]
+        steps += [(_IF_ANY_BIT, 0, 1, 1 << 31), (_NEGATE, 0, 0, 0)]  # A negative id stands for a group of processes.
         for process in processes:
-            steps += _if_equal(process, _step(_RETURN, _RET_ERRNO | errno.EPERM))
-        # A 32-bit program numbers its calls differently, and is left to Landlock.
-        return [_step(_LOAD, _DATA_ARCH), (_IF_EQUAL, 1, 0, _AUDIT_ARCH[self.side]), allow, *steps, allow]
+            steps += _if_equal(process, (_RETURN, 0, 0, _RET_ERRNO | errno.EPERM))
+        return [*steps, allow]
 
     def serve(self) -> None:
         """Answers for as long as the command runs. Should it stop, the calls that it would have answered fail."""
@@ -136,17 +136,17 @@ class Guard:
     def _judge(self, process: int, name: str, arguments: list[int]) -> int:
         """An error number, or 0 to let the call through. The arguments are in the order of each call's manual page."""
         folder, flags = _AT_FDCWD, _AT_SYMLINK_NOFOLLOW if name == "lchown" else 0
-        match name, *arguments:
-            case ("connect", _, address, size, *_) | ("sendto", _, _, _, _, address, size):
+        match name, arguments:
+            case ("connect", [_, address, size, *_]) | ("sendto", [_, _, _, _, address, size]):
                 return self._judge_address(process, address, size)
-            case ("sendmsg" | "sendmmsg", _, headers, count, *_):
+            case ("sendmsg" | "sendmmsg", [_, headers, count, *_]):
                 # Each message's header starts with where its address is, and how long.
                 messages = range(min(_as_int(count), _UIO_MAXIOV) if name == "sendmmsg" else 1)
                 places = (struct.unpack("QI", _read(process, headers + _MMSGHDR_SIZE * each, 12)) for each in messages)
                 return next(filter(None, (self._judge_address(process, *place) for place in places)), 0)
-            case ("fchmodat2", folder, path, _, flags, *_) | ("fchownat", folder, path, _, _, flags, _):
+            case ("fchmodat2", [folder, path, _, flags, *_]) | ("fchownat", [folder, path, _, _, flags, _]):
                 pass
-            case ("fchmodat", folder, path, *_):
+            case ("fchmodat", [folder, path, *_]):
                 pass
             case _:  # chmod, chown, lchown and truncate.
                 path = arguments[0]
@@ -185,10 +185,6 @@ class Guard:
         while real not in self.writable and real.startswith("/") and real != "/":
             real = os.path.dirname(real)
         return self.writable.get(real, False)
-
-
-def _step(action: int, value: int = 0) -> Step:
-    return action, 0, 0, value
 
 
 def _if_equal(value: int, *steps: Step) -> list[Step]:

@@ -49,9 +49,8 @@ class Copier:
         entry = _Entry(path, stat.S_IMODE(mode), size, modified, self.survey.is_installed(path))
         try:
             if stat.S_ISDIR(mode):
-                os.mkdir(self.copy + path, entry.permissions | 0o700)
-                if (entry.permissions | 0o700) & self.umask:
-                    os.chmod(self.copy + path, entry.permissions | 0o700)
+                os.mkdir(self.copy + path)
+                os.chmod(self.copy + path, entry.permissions | 0o700)  # It may have inherited a setgid bit.
             elif stat.S_ISREG(mode):
                 self.file(entry)
             elif stat.S_ISLNK(mode):

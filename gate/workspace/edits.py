@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from gate.redact import PLACEHOLDER
@@ -40,7 +39,6 @@ def edits(space: Workspace, snapshot: Snapshot, written: Writes) -> tuple[list[C
     left_out = []
     room = MOST_BYTES
 
-    @cache
     def was_there(text: bytes) -> bool:
         """Whether any of the edited files held this before. A patch may move a token, or rename its file."""
         old = (space.for_owner(path, snapshot.old(path)) for path in written if path not in space.altered)
@@ -123,6 +121,6 @@ def _why_unfit(space: Workspace, change: Change, was_there: Callable[[bytes], bo
         "it names the temporary copy": [PREFIX.encode() + b"[0-9a-f]{12}"],
     }
     for reason, patterns in unwanted.items():
-        if not all(was_there(found[0]) for pattern in patterns for found in re.finditer(pattern, new)):
+        if not all(map(was_there, {found[0] for pattern in patterns for found in re.finditer(pattern, new)})):
             return reason
     return ""

@@ -30,7 +30,7 @@ def stir(top, outside, chance):
         lambda path: path.mkdir(parents=True),
         lambda path: path.is_symlink() or path.write_text("x" * chance.randrange(9999)),
         lambda path: path.is_symlink() or path.write_text("x" * chance.randrange(9999)),
-        lambda path: path.is_symlink() or path.chmod(chance.choice([0o700, 0o755, 0o777])),
+        lambda path: path.is_symlink() or path.chmod(chance.choice([0o700, 0o755, 0o777, 0o2775])),
         lambda path: path.rename(place()),
         link_to_where_it_went,
         remove,
