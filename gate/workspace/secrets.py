@@ -3,8 +3,10 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import lru_cache
+from hashlib import sha1
 from pathlib import Path
 
 from gate.redact import PLACEHOLDER, value_shapes
@@ -22,6 +24,7 @@ STAND_IN = "withheld-by-gate"
 _KEYS_TO_SECRETS = ("SSH_AUTH_SOCK", "GPG_AGENT_INFO", "GATE_DB", "GATE_KEY")
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+[\w+/:-]{9}")
 _CHUNK = 4 << 20
+_FEW = 8  # So many secrets are quickest sought one by one.
 
 
 class Withholder:
@@ -37,6 +40,7 @@ class Withholder:
         self.keys: dict[str, Path] = {}  # The variables that have a stand-in, and the `.env` file of each.
         self.look_alikes: dict[bytes, bytes] = {}  # For each token that has been found in a file.
         self.restorable: set[Path] = set()  # Files that differ only by look-alikes, so that a patch may edit them.
+        self._shown: set[str] = set()  # The ids that git gives the files which were let through whole.
         self._let_in = [(loaded.checkout.folder / path.expanduser()).resolve() for path in check.pass_file]
 
         in_files = loaded.secrets_in_files()
@@ -69,6 +73,7 @@ class Withholder:
         without_known = self._safe(path, data)
         safe = without_known and self._with_look_alikes(without_known)
         if safe == data or self._is_let_in(top / path):
+            self._shown.add(sha1(b"blob %d\0%b" % (len(data), data)).hexdigest())
             return data
         self.files.append(top / path)
         if without_known == data:
@@ -117,8 +122,10 @@ class Withholder:
                     covered[file] = None if b"\0" in data else safe  # A stand-in would corrupt a binary file.
         return covered
 
-    def may_alter(self, path: str) -> bool:
-        """False where no content of this file would be changed, so that the file need not be read."""
+    def may_alter(self, path: str, blob_id: str) -> bool:
+        """False where `in_history` need not be asked about a version of a file, which then need not be read."""
+        if blob_id in self._shown:
+            return False
         return bool(self._opaque or self.look_alikes or not is_code(path) or holds(path))
 
     def in_history(self, path: str, data: bytes) -> bytes | None:
@@ -155,7 +162,7 @@ class Withholder:
         elif held is Holds.KEYS or _PRIVATE_KEY.search(data):
             return None  # Even among the tests: nothing shows that a key is a throwaway one.
         elif held is Holds.SETTINGS:
-            data = _masked(data, (os.fsencode(value) for _, value in values_of(path, data)))
+            data = _masked(data, [os.fsencode(value) for _, value in values_of(path, data)])
         return _masked(data, self._withheld)
 
     def _with_look_alikes(self, data: bytes) -> bytes:
@@ -178,10 +185,19 @@ def _pieces(value: str) -> list[str]:
     return [value, *lines, *(value[part.start : part.end] for part in secret_parts(value))]
 
 
-def _masked(data: bytes, secrets: Iterable[bytes]) -> bytes:
+def _masked(data: bytes, secrets: Collection[bytes]) -> bytes:
+    if len(secrets) > _FEW:  # Most secrets have a long word in them, and most of a file is in no such word.
+        words = b" ".join([data[start:end] for start, end in source_tokens.long_words(data)])
+        secrets = [each for each in secrets if _long_word_of(each) in words]
     for secret in secrets:
         data = data.replace(secret, STAND_IN.encode())
     return data
+
+
+@lru_cache(maxsize=4096)
+def _long_word_of(secret: bytes) -> bytes:
+    """Empty if it has none."""
+    return next((secret[start:end] for start, end in source_tokens.long_words(secret)), b"")
 
 
 def _is_distinctive(secret: str) -> bool:

@@ -32,12 +32,18 @@ def look_alikes(data: bytes) -> dict[bytes, bytes]:
     return found
 
 
-def _tokens(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Each as its vendor's prefix and the rest. Only long words are looked at, which no regex could find as fast."""
+def long_words(data: bytes) -> Iterator[tuple[int, int]]:
+    """The start and the end of each word that is long enough for a token. No regex could find them as fast."""
     marks = data.translate(_AS_MARKS) + b" "
     end = 0
     while (start := marks.find(_SHORTEST, end)) >= 0:
         end = marks.find(b" ", start)
+        yield start, end
+
+
+def _tokens(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Each as its vendor's prefix and the rest."""
+    for start, end in long_words(data):
         start += _LEADS.get(data[start - 1 : start + 1], 0)
         if data[start : start + 3] in _STARTS and data.startswith(_PREFIXES, start):
             prefix, rest = vendors.split_token(data[start:end].decode())

@@ -50,7 +50,8 @@ def take(private: PrivateRepository, common: Path, head: str | None, tips: list[
     searched = [
         each
         for each in objects.values()
-        if each.kind != "tree" and (each.kind != "blob" or each.size > LARGEST_OBJECT or secrets.may_alter(each.about))
+        if each.kind != "tree"
+        and (each.kind != "blob" or each.size > LARGEST_OBJECT or secrets.may_alter(each.about, each.id))
     ]
     for each, data in _contents(private, searched):
         path = each.about if each.kind == "blob" else ""

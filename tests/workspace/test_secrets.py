@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from gate.ledger.records import PatchState
 from gate.system.sandbox import enforcement
 from gate.system.waiting import NEVER_CANCELLED
+from gate.workspace.secrets import STAND_IN, Withholder
 from tests.support import scenes
 from tests.support.repair import CALC, CHECK, FIX, prompt_for, write
 from tests.support.scenes import made_up_secret
@@ -210,3 +212,18 @@ def test_a_token_is_found_after_an_escape_and_may_be_moved_but_not_split(rig):
     assert (rig.said.count("ghp_"), token in rig.said) == (3, False)
     assert patch.files == ("moved.sh", "run.sh")
     assert patch.onto(patch.read(rig.folder))["moved.sh"].data.decode() == files["run.sh"]
+
+
+def test_each_of_many_known_values_is_masked_wherever_it_stands(rig):
+    chance = random.Random(0)
+
+    def text(alphabet, least, most):
+        return "".join(chance.choices(alphabet, k=chance.randint(least, most)))
+
+    values = [f"{number:02}Z{text('abcdeFGHJK234567+/-', 8, 60)}" for number in range(30)]
+    rig.env |= {f"SERVICE_{number}_TOKEN": value for number, value in enumerate(values)}
+    secrets = Withholder(rig.project({"notes.txt": ""}).job("exit 1").loaded)
+    for value in values * 5:
+        before, after = (text("xyz_-. \0\n", 0, 30) for _ in range(2))
+        masked = secrets.content(rig.folder, "notes.txt", f"{before}{value}{after}".encode())
+        assert masked == f"{before}{STAND_IN}{after}".encode()
