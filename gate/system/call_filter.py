@@ -17,7 +17,6 @@ import ctypes
 import errno
 import fcntl
 import os
-import select
 import struct
 import sys
 
@@ -102,16 +101,14 @@ class Guard:
         return [*steps, allow]
 
     def serve(self) -> None:
-        """Answers for as long as the command runs. Should it stop, the calls that it would have answered fail."""
+        """Answers until its process ends with the command. Should it stop, every held call fails."""
         self.childs_end.close()
         _, files, _, _ = self.parents_end.recvmsg(1, _socket.CMSG_SPACE(4))
         if not files:
             return
         (listener,) = struct.unpack("i", files[0][2])
-        waiting = select.poll()
-        waiting.register(listener, select.POLLIN)
         with open(listener, "rb", buffering=0):  # Closes it, whatever happens.
-            while waiting.poll()[0][1] != select.POLLHUP:
+            while True:
                 try:
                     self._answer(listener, fcntl.ioctl(listener, _IOCTL_NOTIF_RECV, bytes(_NOTIF.size)))
                 except (FileNotFoundError, InterruptedError):  # The caller has been interrupted, or has ended.

@@ -89,7 +89,7 @@ class SandboxPlan:
                 self._overlay(path)
         self.hide(each for folder in self.rules.keys() & programs for each in _secrets_in(folder))
         # Where writes cannot be made to vanish, downloads are read-only, and the other caches start empty.
-        caches = [*toolchains.caches(self.home, env), *toolchains.named_caches(env)] if self.mounts else []
+        caches = [*toolchains.caches(self.home, env), *toolchains.named_caches(env).values()] if self.mounts else []
         for path in self._usable([*caches, *toolchains.downloads(self.home, env)]):
             self._overlay(path)
         # Even inside a folder that is opened, `pip install -e .` must not point the owner's environment at a copy.
@@ -104,7 +104,7 @@ class SandboxPlan:
                 shutil.copy(login, self.private_home)  # Such a file holds settings too, so the agent gets a copy.
                 continue
             if not self.mounts:  # A CLI may be installed in its login's folder, which must take new files.
-                self._drop_rules(filter(Folders([login]).hold, self.rules))
+                self.rules = {path: rule for path, rule in self.rules.items() if not path.is_relative_to(login)}
             self._open(login, WRITE)
 
     def open_options(self) -> None:
@@ -155,7 +155,8 @@ class SandboxPlan:
     def add_workspace(self, own: Sequence[Rule]) -> None:
         """The workspace's rules replace any that lie below them. What else is protected is hidden."""
         tops = Folders(rule.path for rule in own if rule.access == WRITE)
-        self._drop_rules(each for each in self.rules if tops.hold(each.parent) and self._is_protected(each))
+        below = {each for each in self.rules if tops.hold(each.parent) and self._is_protected(each)}
+        self.rules = {path: rule for path, rule in self.rules.items() if path not in below}
         # Under Landlock, hiding the private folders would keep `--write /tmp` from allowing a new file.
         private_folders = [self.boundary.folder] if self.mounts else []
         for path in filter(os.path.exists, (*self.boundary.protected, *private_folders)):
@@ -211,10 +212,6 @@ class SandboxPlan:
             self.rules[path] = Rule(READ, path)
         elif not ((above := self._rule_at(path)) and above.access == LAYER):
             self.rules[path] = Rule(LAYER, path, self.boundary.layer(path))
-
-    def _drop_rules(self, paths: Iterable[Path]) -> None:
-        for path in list(paths):
-            del self.rules[path]
 
     def _usable(self, paths: Iterable[Path], *, despite_options: bool = False) -> list[Path]:
         """Real paths, outermost first, less those that would take in a whole home or the checkout."""

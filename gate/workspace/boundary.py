@@ -178,7 +178,7 @@ class Boundary:
     def guarded_files(self) -> dict[Path, bytes | None]:
         """The files among toolchains and caches that may hold a credential, with what may be shown of each."""
         tops = [*self.installed, *self.environments, *toolchains.above(self.check.cwd.resolve())]
-        tops += [*toolchains.downloads(self.home, self.env), *toolchains.named_caches(self.env)]
+        tops += [*toolchains.downloads(self.home, self.env), *toolchains.named_caches(self.env).values()]
         tops += [each for each in self.tools if self.is_private(each) and toolchains.is_installation(each)]
         too_wide = Folders(self.private_places)
         protected = Folders(each for each in self.protected if each not in self.home.parents)

@@ -34,7 +34,6 @@ class Copier:
 
     def __init__(self, move: Move, secrets: Withholder, survey: Survey, umask: int) -> None:
         self.move, self.secrets, self.survey, self.umask = move, secrets, survey, umask
-        self.sources, self.mounted = survey.sources, survey.mounted
         self.origin, self.copy = f"{move.origin}/", f"{move.copy}/"
         self.altered: set[str] = set()  # Files that are not as the owner has them.
         self.linked_dependencies: list[Path] = []  # Folders of packages outside the checkout, to which a link leads.
@@ -59,8 +58,7 @@ class Copier:
             self.altered.add(path)
 
     def file(self, entry: _Entry) -> None:
-        path = entry.path
-        is_large = entry.size > INSPECTED_BYTES
+        path, is_large = entry.path, entry.size > INSPECTED_BYTES
         is_covered = self.origin + path in self.covered
         if entry.installed and not is_covered and (is_large or (self.can_clone and not records_paths(path))):
             self.clone(entry)
@@ -81,7 +79,7 @@ class Copier:
             data = self.secrets.content(self.move.origin, path, original)
         # A source file keeps its paths, so that a patch to it fits the original. No patch holds a stand-in.
         is_masked = data != original and self.move.origin / path not in self.secrets.restorable
-        may_move = not self.mounted and (is_masked or (path not in self.sources and records_paths(path)))
+        may_move = not self.survey.mounted and (is_masked or (path not in self.survey.sources and records_paths(path)))
         if data and may_move and b"\0" not in data:
             data = os.fsencode(self.move.text(os.fsdecode(data)))
         if data != original:
@@ -100,13 +98,13 @@ class Copier:
                 self.write(entry._replace(permissions=0o600), safe)
             return
         if leads_out and os.path.isdir(moved):
-            if not self.mounted and os.path.exists(f"{moved}/.rustc_info.json"):
+            if not self.survey.mounted and os.path.exists(f"{moved}/.rustc_info.json"):
                 return  # cargo makes the copy a target folder of its own.
-            if not entry.installed and holds_dependencies(f"{entry.path}/", os.listdir(moved), self.sources):
+            if not entry.installed and holds_dependencies(f"{entry.path}/", os.listdir(moved), self.survey.sources):
                 self.linked_dependencies.append(Path(moved))
-        if moved != target and not self.mounted:
+        if moved != target and not self.survey.mounted:
             self.altered.add(entry.path)
-        os.symlink(target if self.mounted else moved, self.copy + entry.path)
+        os.symlink(target if self.survey.mounted else moved, self.copy + entry.path)
 
     def write(self, entry: _Entry, data: bytes) -> None:
         # Build tools go by a file's time. But Python misses an edit of the same size that is made in the same second,

@@ -38,8 +38,8 @@ def furnish(plan: SandboxPlan, env: Mapping[str, str]) -> dict[str, str]:
 def _move_home(plan: SandboxPlan, links: set[Path], env: Mapping[str, str]) -> dict[str, str]:
     """Without mounts, variables name private twins of the home and the caches. Links there lead to what is open."""
     home = plan.boundary.home
-    caches = toolchains.scratch_caches({"XDG_CACHE_HOME": str(home / ".cache"), **env})
-    moved = {name: path.resolve() for name, path in caches.items()}
+    cache = (paths_in(env.get("XDG_CACHE_HOME", "")) or [home / ".cache"])[0]
+    moved = {name: path.resolve() for name, path in {"XDG_CACHE_HOME": cache, **toolchains.named_caches(env)}.items()}
     if plan.home in plan.replaced:
         moved["HOME"] = home
         for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):

@@ -32,7 +32,7 @@ _INSTALLED = """
 """
 # Caches that a tool could fill again, by compiling or by installing. Any cache that is in no list here starts empty.
 _SCRATCH_CACHES = ".npm/_cacache .pnpm-store .ccache"
-_CACHE_VARIABLE = r"(?i)\w*CACHE(?:_?(?:DIR|HOME|FOLDER))?|\w*STORE_DIR"
+_CACHE_VARIABLE = r"(?i)(?!XDG_CACHE_HOME$)\w*CACHE(?:_?(?:DIR|HOME|FOLDER))?|\w*STORE_DIR"
 # Caches that a suite reads as it runs, and could not fill without the network.
 _DOWNLOADS = """
     .npm/_npx .yarn .local/share/pnpm Library/pnpm .bun/install/cache .node-gyp .cargo/registry .cargo/git go/pkg
@@ -64,13 +64,8 @@ def caches(home: Path, env: Mapping[str, str]) -> list[Path]:
     return [*locate(_SCRATCH_CACHES, env, home), *_among_caches(_CACHED_SCRATCH, home, env)]
 
 
-def named_caches(env: Mapping[str, str]) -> list[Path]:
-    """The caches of single tools that the check's variables name."""
-    return [path for name, path in scratch_caches(env).items() if name != "XDG_CACHE_HOME"]
-
-
-def scratch_caches(env: Mapping[str, str]) -> dict[str, Path]:
-    """The variables that name a cache which may start empty."""
+def named_caches(env: Mapping[str, str]) -> dict[str, Path]:
+    """The variables that name one tool's cache, which may start empty."""
     named = (name for name, value in env.items() if os.path.isabs(value) and re.fullmatch(_CACHE_VARIABLE, name))
     return {name: Path(env[name]) for name in named if f"${name}" not in _DOWNLOADS.split()}
 
