@@ -38,14 +38,16 @@ class Baseline:
         self.branch = space.repository.branch_name if space.repository else None
         self.by_products: Collection[str] = ()  # Files that the probe writes, which belong in no patch.
 
-    def patch(
-        self, probe_runs: Iterable[Writes] = (), left_out: Iterable[str] = ()
-    ) -> tuple[Patch | None, tuple[str, ...]]:
-        """The edits as a patch, and `left_out` with a sentence added for each edit that a patch may not hold."""
+    def patch(self, probe_runs: Iterable[Writes] = (), since: int = 0) -> tuple[Patch | None, tuple[str, ...]]:
+        """The edits as a patch, and a sentence for each edit that a patch may not hold.
+
+        Edits to installed dependencies are looked for only with `since`, the ctime at which the editing began.
+        """
         space, snapshot = self.space, self.snapshot
         written = snapshot.written(despite=probe_runs)
         made, unfit = edits(space, snapshot, {path: written[path] for path in written.keys() - self.by_products})
-        left_out = tuple(map(space.loaded.redact, [*left_out, *unfit][:5]))
+        installed = edited_dependencies(space, since) if since else ()
+        left_out = tuple(map(space.loaded.redact, [*installed, *unfit][:5]))
         if not made:
             return None, left_out
         patch = replace(Patch.of(made, self.commit, left_out), branch=self.branch)
@@ -89,7 +91,7 @@ class AgentWorkspace:
         """The agent's edits alone."""
         if not self._baseline:
             return None
-        patch, self.left_out = self._baseline.patch(self._probe_runs, edited_dependencies(self.space, self._opened))
+        patch, self.left_out = self._baseline.patch(self._probe_runs, self._opened)
         return patch
 
 

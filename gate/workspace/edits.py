@@ -3,14 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from gate.redact import PLACEHOLDER
 from gate.workspace import sources
 from gate.workspace.file_types import CACHES, DEPENDENCIES, is_code
 from gate.workspace.files import LINK, Blob, Change
-from gate.workspace.scanner import Writes
+from gate.workspace.scanner import Scanner, Writes
 from gate.workspace.secret_paths import is_env_file, is_sample
 from gate.workspace.secrets import STAND_IN
 from gate.workspace.snapshot import FILE_BYTES, Snapshot
@@ -67,18 +66,26 @@ def edits(space: Workspace, snapshot: Snapshot, written: Writes) -> tuple[list[C
 
 def edited_dependencies(space: Workspace, since: int) -> Iterator[str]:
     """A sentence for each installed file of code that has been written after `since`, a ctime in nanoseconds."""
-    # Where dependencies are overlaid, only their layers can have been written.
-    layers = {space.boundary.layer(each) / "files": each.relative_to(space.origin) for each in space.boundary.overlaid}
-    for top, place in (layers or {space.root: Path()}).items():
-        for parent, inner, names in os.walk(top):
-            inner[:] = [name for name in inner if name not in CACHES and not name.startswith(".vite")]
-            folder = os.path.normpath(f"{place}{parent.removeprefix(str(top))}")
-            if DEPENDENCIES.isdisjoint(folder.split("/")):
-                continue
-            for name in (each for each in names if is_code(each) or each.endswith(".pth")):
-                with suppress(OSError):
-                    if os.lstat(f"{parent}/{name}").st_ctime_ns > since:
-                        yield _sentence(f"{folder}/{name}", "it is an installed dependency")
+    is_mounted = space.git and not space.move  # Its scanner, which the caller has just updated, then skips nothing.
+    written = _changed_after(since, space.scanner if is_mounted else _scanned(space.root))
+    for folder in space.boundary.overlaid:
+        place, layer = folder.relative_to(space.origin), _scanned(space.boundary.layer(folder) / "files")
+        written += (f"{place}/{path}" for path in _changed_after(since, layer))
+    for path in written:
+        folders = path.split("/")[:-1]
+        is_cached = any(name in CACHES or name.startswith(".vite") for name in folders)
+        if not (is_cached or DEPENDENCIES.isdisjoint(folders)) and (is_code(path) or path.endswith(".pth")):
+            yield _sentence(path, "it is an installed dependency")
+
+
+def _scanned(top: Path) -> Scanner:
+    scanner = Scanner(top, lambda _, names: [name for name in names if name not in CACHES])
+    scanner.update()
+    return scanner
+
+
+def _changed_after(since: int, scanner: Scanner) -> list[str]:
+    return [path for path, (_, _, _, changed, _) in scanner.files.items() if changed > since]
 
 
 def _sentence(path: str, reason: str) -> str:

@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from gate.workspace import history
@@ -14,6 +16,7 @@ from gate.workspace.sources import MOST_BYTES, MOST_FILES
 # In a folder of dependencies, these are no package's own: people put them there, or edit them by hand.
 _LOOSE_FILE = re.compile(r"(?:bin/(?:post)?activate)?[^/]*")
 _DEPENDENCIES_IF_IGNORED = frozenset({"vendor", "Pods", ".tox", ".nox", ".terraform", ".pixi", ".pnpm-store"})
+_TINY_ENTRIES, _TINY_BYTES = 100, 1 << 20
 
 
 class TooBig(Exception):
@@ -48,7 +51,7 @@ class Survey:
     def is_installed(self, path: str) -> bool:
         """Whether the file belongs to a dependency, so that any key in it is for that package's own tests."""
         within = self._installed_in.get(path.rpartition("/")[0])
-        return within is not None and not _LOOSE_FILE.fullmatch(path, len(within))
+        return within is not None and not self.mounted and not _LOOSE_FILE.fullmatch(path, len(within))
 
     def _wanted(self, prefix: str, names: Collection[str]) -> list[str]:
         folder = prefix[:-1]
@@ -57,9 +60,10 @@ class Survey:
             within = prefix
             if _is_cache(prefix, names):
                 return []
-            self.dependencies.add(self.top / prefix)
-            if self.mounted:
-                return []
+            if not (self.mounted and _is_quicker_to_copy(self.top, prefix)):
+                self.dependencies.add(self.top / prefix)
+                if self.mounted:
+                    return []
         if within:
             self._installed_in[folder] = within
         if ".git" in names:
@@ -81,6 +85,17 @@ def holds_dependencies(prefix: str, names: Iterable[str], sources: Collection[st
         return True
     may_be_installed = name in _DEPENDENCIES_IF_IGNORED or not MARKERS.isdisjoint(names)
     return may_be_installed and not any(each.startswith(prefix) for each in sources)
+
+
+def _is_quicker_to_copy(top: Path, prefix: str) -> bool:
+    """A monorepo or a folder of fixtures can have hundreds of tiny `node_modules`, and an overlay for each adds up."""
+    if not prefix.endswith("/node_modules/"):
+        return False
+    found = (f"{parent}/{name}" for parent, folders, files in os.walk(top / prefix) for name in folders + files)
+    paths = list(islice(found, _TINY_ENTRIES))
+    with suppress(OSError):
+        return len(paths) < _TINY_ENTRIES and sum(os.lstat(path).st_size for path in paths) < _TINY_BYTES
+    return False
 
 
 def _is_cache(prefix: str, names: Iterable[str]) -> bool:

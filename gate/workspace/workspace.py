@@ -40,7 +40,7 @@ class Workspace:
 
     loaded: LoadedCheck
     cancel: CancelToken  # In place, it also holds the checkout's lock.
-    scanner: Scanner  # Of its root.
+    scanner: Scanner  # Of its root. Where that holds all the dependencies too, it leaves them out.
     boundary: Boundary
     secrets: Withholder
     sources: Collection[str] = ()
@@ -198,7 +198,7 @@ def copied(loaded: LoadedCheck, cancel: CancelToken) -> Iterator[Workspace]:
         yield Workspace(
             loaded=loaded,
             cancel=cancel,
-            scanner=copy.scanner,
+            scanner=copy.scanner if mounted else Scanner(copy.root, sources.own_names(copy.root)),
             boundary=boundary,
             secrets=secrets,
             sources=made.survey.sources,

@@ -5,10 +5,13 @@ import sys
 
 import pytest
 
+from gate.system import sandbox
 from gate.system.git import contents
 from gate.system.waiting import NEVER_CANCELLED
 from gate.workspace import reuse, workspace
+from gate.workspace.secrets import STAND_IN
 from tests.support import systems
+from tests.support.scenes import made_up_secret
 
 PROBE = "grep -q fixed state || { echo 'AssertionError: it is broken'; exit 1; }"
 
@@ -52,3 +55,15 @@ def test_objects_are_read_in_one_call_and_a_missing_one_shifts_no_other(rig):
     rig.project({"a b": b"1 2\n3", "empty": b""})
     asked = ["HEAD:a b", "HEAD:gone 7", "HEAD:two\nlines", "HEAD:empty", "HEAD:a b"]
     assert contents(rig.folder, asked) == [b"1 2\n3", None, None, b"", b"1 2\n3"]
+
+
+def test_a_tiny_node_modules_in_a_subfolder_is_copied_less_its_caches_and_secrets(rig):
+    if not sandbox.can_overlay():
+        pytest.skip("this machine has no overlays")
+    token = made_up_secret()
+    files = {".env": f"API_TOKEN={token}\n", "node_modules/top/index.js": "", "big/node_modules/a/data": "x" * 2**20}
+    files |= {"tiny/node_modules/a/index.js": f"use('{token}')", "tiny/node_modules/.cache/built": ""}
+    with workspace.copied(rig.project(files).job("exit 1").loaded, NEVER_CANCELLED) as space:
+        assert space.boundary.overlaid == [space.origin / "big/node_modules", space.origin / "node_modules"]
+        assert (space.root / "tiny/node_modules/a/index.js").read_text() == f"use('{STAND_IN}')"
+        assert not (space.root / "tiny/node_modules/.cache").exists()
