@@ -17,6 +17,7 @@ from gate.ledger.records import Blame, Finding
 from gate.probe.run import ProbeResult
 from gate.system.stamps import stat_of
 from gate.tick.experiments import Experiments, is_same_outcome
+from gate.wording import listed
 from gate.workspace import file_types, machine, survey
 from gate.workspace.probe_files import named_by
 from gate.workspace.secret_paths import may_be_secret
@@ -190,5 +191,4 @@ def _stem(path: str) -> str:
 
 
 def _named(paths: Collection[str]) -> str:
-    more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
-    return f"`{min(paths)}`{more}"
+    return listed((f"`{path}`" for path in sorted(paths)), 1)
