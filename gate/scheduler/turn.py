@@ -43,8 +43,7 @@ def run_agent(db: Database, agent: str, find: Callable[[str], LoadedCheck | None
 
 def end_if_over(db: Database, loaded: LoadedCheck) -> bool:
     """Whether the watch is over. It is switched off only once the work of its last tick is done."""
-    # An option that holds for one tick ends nothing.
-    check = loaded.saved.check() if loaded.overridden else loaded.check
+    check = loaded.saved.check()  # An option that holds for one tick, or for one `gate run`, ends nothing.
     if not (check.max_ticks or check.for_) or not (check_state := checks.find(db, loaded.name)):
         return False
     now = time.time()
