@@ -57,30 +57,45 @@ def send(loaded: LoadedCheck, channel: Channel, notice: Notice) -> str | None:
     return f"{channel.kind}: {loaded.redact(problem)[:300]}{hint}" if problem else None
 
 
-def deliver(db: Database, loaded: LoadedCheck, unsent: list[outbox.Unsent]) -> list[Notice]:
-    """Sends what is due, and returns the notices that this call was the first to try."""
-    fresh = []
+def deliver(db: Database, loaded: LoadedCheck) -> list[Notice]:
+    """Sends what is due, and returns the notices that this call was the first to try.
+
+    A sender never overtakes another. It leaves its notices to the one ahead, which looks again when it has finished.
+    """
+    tried: dict[int, outbox.Unsent] = {}
     failed: dict[Channel, str] = {}  # Once a channel fails, its later notices wait too, and so keep their order.
-    for item in _to_try(_ours_to_send(db, loaded, unsent), time.time()):
-        if not outbox.claim(db, item, time.time()):
-            continue
-        reached, problem = set(item.reached), None
-        for channel in channels(loaded.check, loaded.env):
-            if (mark := mark_of(channel)) in reached:
+    while unsent := outbox.unsent(db, loaded.name):
+        tried_before = len(tried)
+        for item in _to_try(_ours_to_send(db, loaded, unsent), time.time()):
+            if item.id in tried:
                 continue
-            if trouble := failed.get(channel) or send(loaded, channel, _with_link(loaded, item.notice)):
-                problem = failed[channel] = trouble
-            else:
-                reached.add(mark)
-        now = time.time()
-        # The newest is never given up, so that `status` goes on saying that the channel is broken.
-        again = problem and (now - item.created < GIVE_UP or item is unsent[-1])
-        outbox.release(db, item.id, reached, problem, now + retry_pause(item.attempts) if again else None)
-        if problem and not reached:
-            _try_other_ways(loaded, item, problem, is_oldest=item is unsent[0])
-        if not item.attempts:
-            fresh.append(item.notice)
-    return fresh
+            if not outbox.claim(db, item, time.time()):
+                break
+            tried[item.id] = item
+            _try(db, loaded, item, unsent, failed)
+        if len(tried) == tried_before:
+            break
+    return [item.notice for item in tried.values() if not item.attempts]
+
+
+def _try(
+    db: Database, loaded: LoadedCheck, item: outbox.Unsent, unsent: list[outbox.Unsent], failed: dict[Channel, str]
+) -> None:
+    """Sends a claimed notice on each channel that lacks it, and gives the claim back."""
+    reached, problem = set(item.reached), None
+    for channel in channels(loaded.check, loaded.env):
+        if (mark := mark_of(channel)) in reached:
+            continue
+        if trouble := failed.get(channel) or send(loaded, channel, _with_link(loaded, item.notice)):
+            problem = failed[channel] = trouble
+        else:
+            reached.add(mark)
+    now = time.time()
+    # The newest is never given up, so that `status` goes on saying that the channel is broken.
+    again = problem and (now - item.created < GIVE_UP or item is unsent[-1])
+    outbox.release(db, item.id, reached, problem, now + retry_pause(item.attempts) if again else None)
+    if problem and not reached:
+        _try_other_ways(loaded, item, problem, is_oldest=item is unsent[0])
 
 
 def mark_of(channel: Channel) -> str:

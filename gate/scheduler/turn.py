@@ -61,8 +61,8 @@ def end_if_over(db: Database, loaded: LoadedCheck) -> bool:
 
 
 def send_notices(db: Database, loaded: LoadedCheck) -> list[Notice]:
-    if not (unsent := outbox.unsent(db, loaded.name)):
+    if not outbox.unsent(db, loaded.name):
         return []
     from gate.incidents.deliver import deliver  # A passing `gate once` does without it.
 
-    return deliver(db, loaded, unsent)
+    return deliver(db, loaded)

@@ -72,5 +72,5 @@ def _tell_if_too_long(context: TickContext, seconds: float, what: str, advice: s
         from gate.incidents.deliver import deliver
 
         silence.tell(db, loaded.name, f"{what} {found}", advice, time.time())
-        deliver(db, loaded, outbox.unsent(db, loaded.name))
+        deliver(db, loaded)
     return bool(found)
