@@ -18,6 +18,15 @@ def digest_of(content: bytes, algorithm: str = "sha256") -> str:
     return str(constructor(content).hexdigest())
 
 
+def git_object(kind: str, content: bytes) -> bytes:
+    """The bytes that git stores for a blob, a tree, a commit or a tag."""
+    return b"%b %d\0%b" % (kind.encode(), len(content), content)
+
+
+def git_id(kind: str, content: bytes, algorithm: str = "sha1") -> str:
+    return digest_of(git_object(kind, content), algorithm)
+
+
 @lru_cache(maxsize=4096, typed=True)
 def digest_of_options(*values: str | float | None) -> str:
     """For a few of a check's options. Remembered, as every tick asks for the same."""

@@ -3,7 +3,6 @@
 Its files are laid out as gitrepository-layout(5) describes. Writing them here spares a process for each.
 """
 
-import hashlib
 import os
 import re
 import tempfile
@@ -12,6 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from gate.system.digest import git_id, git_object
 from gate.system.git import UNCONFIGURED, contents, git
 
 _UNCONVERTED = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
@@ -68,10 +68,9 @@ class PrivateRepository:
 
     def store(self, kind: str, data: bytes) -> str:
         """Writes one object, and returns its id."""
-        stored = _with_header(kind, data)
-        name = hashlib.new(self.object_format, stored).hexdigest()
+        name = git_id(kind, data, self.object_format)
         (self.folder / "objects" / name[:2]).mkdir(exist_ok=True)
-        (self.folder / "objects" / name[:2] / name[2:]).write_bytes(zlib.compress(stored))
+        (self.folder / "objects" / name[:2] / name[2:]).write_bytes(zlib.compress(git_object(kind, data)))
         return name
 
     def commit(self, *commits: NewCommit, present: Collection[str] = ()) -> str:
@@ -96,13 +95,9 @@ class PrivateRepository:
 
     def _file_command(self, path: str, mode: int, data: bytes, present: Collection[str]) -> bytes:
         quoted = re.sub(rb'["\\\n]', lambda found: b"\\%03o" % ord(found[0]), os.fsencode(path))
-        if present and (name := hashlib.new(self.object_format, _with_header("blob", data)).hexdigest()) in present:
+        if present and (name := git_id("blob", data, self.object_format)) in present:
             return b'M %o %s "%s"\n' % (mode, name.encode(), quoted)
         return b'M %o inline "%s"\n%s' % (mode, quoted, _data(data))
-
-
-def _with_header(kind: str, data: bytes) -> bytes:
-    return b"%s %d\0%s" % (kind.encode(), len(data), data)
 
 
 def _data(data: bytes) -> bytes:

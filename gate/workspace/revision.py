@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.ledger.records import Revision
-from gate.system.digest import digest_of
+from gate.system.digest import git_id
 from gate.system.git import SUBMODULE, GitFailed, ask, contents, git, list_tree
 from gate.workspace import reuse
 from gate.workspace.files import Blob
@@ -62,7 +62,7 @@ def tree_of(top: Path, commits: Mapping[str, str], edits: Listing) -> Tree:
 
 
 def entry_of(blob: Blob, commit: str | None) -> str:
-    return f"{blob.mode:o} {_object_id(b'blob', blob.data, commit)}"
+    return f"{blob.mode:o} {git_id('blob', blob.data, _algorithm_of(commit))}"
 
 
 def mode_and_id(entry: str) -> tuple[int, str]:
@@ -132,10 +132,9 @@ def _folder_id(entries: Mapping[str, str], commit: str | None) -> str:
             mode, identity = entry.split()
             place = os.fsencode(f"{name}/" if mode == _FOLDER else name)  # That is how git sorts a folder.
             records[place] = os.fsencode(f"{mode} {name}\0") + bytes.fromhex(identity)
-    return _object_id(b"tree", b"".join(records[place] for place in sorted(records)), commit)
+    return git_id("tree", b"".join(records[place] for place in sorted(records)), _algorithm_of(commit))
 
 
-def _object_id(kind: bytes, data: bytes, other_id: str | None) -> str:
-    """`other_id` is any id from the same repository. Its length shows which hash the repository uses."""
-    algorithm = "sha256" if other_id and len(other_id) == 64 else "sha1"
-    return digest_of(b"%b %d\0%b" % (kind, len(data), data), algorithm)
+def _algorithm_of(commit: str | None) -> str:
+    """The length of a commit's id shows which hash its repository uses."""
+    return "sha256" if commit and len(commit) == 64 else "sha1"

@@ -6,11 +6,11 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from hashlib import sha1
 from pathlib import Path
 
 from gate.redact import PLACEHOLDER, value_shapes
 from gate.redact.variables import is_secret, secret_parts
+from gate.system.digest import git_id
 from gate.system.git import detached
 from gate.system.home import INSIDE
 from gate.workspace import envfiles, generated, source_tokens
@@ -70,10 +70,9 @@ class Withholder:
 
     def content(self, top: Path, path: str, data: bytes) -> bytes | None:
         """What the copy may hold of a file. None means nothing at all."""
-        without_known = self._safe(path, data)
-        safe = without_known and self._with_look_alikes(without_known)
+        without_known, safe = self._cleaned(path, data)
         if safe == data or self._is_let_in(top / path):
-            self._shown.add(sha1(b"blob %d\0%b" % (len(data), data)).hexdigest())
+            self._shown.add(git_id("blob", data))
             return data
         self.files.append(top / path)
         if without_known == data:
@@ -132,15 +131,14 @@ class Withholder:
         """What the copy may hold of an old version of a file, or with no path, of a commit's message."""
         if holds(path) and is_sample(os.path.basename(path)):
             return _masked(data, self._withheld)
-        safe = self._safe(path, data)
-        safe = safe and self._with_look_alikes(safe)
+        _, safe = self._cleaned(path, data)
         return data if safe != data and path and self._is_let_in(self.loaded.checkout.root / path) else safe
 
     def settings_in(self, file: Path) -> Mapping[str, str]:
         """The values of a `.env` file, with stand-ins, for a workspace in which the file can only be hidden."""
         from dotenv import dotenv_values
 
-        text = os.fsdecode(self._safe(file.name, file.read_bytes()) or b"")
+        text = os.fsdecode(self._without_known(file.name, file.read_bytes()) or b"")
         values = dotenv_values(stream=io.StringIO(text), interpolate=False)
         return {name: value for name, value in values.items() if value}
 
@@ -152,21 +150,28 @@ class Withholder:
                     word = word.replace(secret, STAND_IN)
         return os.fsdecode(_masked(os.fsencode(word), self.values))
 
-    def _safe(self, path: str, data: bytes) -> bytes | None:
+    def _cleaned(self, path: str, data: bytes) -> tuple[bytes | None, bytes | None]:
+        """A file without the secrets that gate knows, and then also with look-alikes for the tokens that it finds."""
+        words = source_tokens.long_words(data)  # Both steps need these, and finding them is most of their cost.
+        if not (safe := self._without_known(path, data, words)):
+            return safe, safe
+        return safe, self._with_look_alikes(safe, words if safe == data else source_tokens.long_words(safe))
+
+    def _without_known(self, path: str, data: bytes, words: list[bytes] | None = None) -> bytes | None:
         name, held = os.path.basename(path), holds(path)
         if held is Holds.VARIABLES:
             passed = () if is_for_production(name) else self.loaded.check.pass_env
-            data = os.fsencode(envfiles.with_stand_ins(os.fsdecode(data), passed))
-        elif held is not Holds.KEYS and is_code(name):
-            return _masked(data, self._opaque)
-        elif held is Holds.KEYS or _PRIVATE_KEY.search(data):
+            return _masked(os.fsencode(envfiles.with_stand_ins(os.fsdecode(data), passed)), self._withheld)
+        if held is not Holds.KEYS and is_code(name):
+            return _masked(data, self._opaque, words)
+        if held is Holds.KEYS or _PRIVATE_KEY.search(data):
             return None  # Even among the tests: nothing shows that a key is a throwaway one.
-        elif held is Holds.SETTINGS:
+        if held is Holds.SETTINGS:
             data = _masked(data, [os.fsencode(value) for _, value in values_of(path, data)])
-        return _masked(data, self._withheld)
+        return _masked(data, self._withheld, words)
 
-    def _with_look_alikes(self, data: bytes) -> bytes:
-        for token, look_alike in source_tokens.look_alikes(data).items():
+    def _with_look_alikes(self, data: bytes, words: list[bytes]) -> bytes:
+        for token, look_alike in source_tokens.look_alikes(data, words).items():
             if not any(token in value for value in self._let_through):
                 self.look_alikes[token] = look_alike
                 data = data.replace(token, look_alike)
@@ -185,10 +190,11 @@ def _pieces(value: str) -> list[str]:
     return [value, *lines, *(value[part.start : part.end] for part in secret_parts(value))]
 
 
-def _masked(data: bytes, secrets: Collection[bytes]) -> bytes:
+def _masked(data: bytes, secrets: Collection[bytes], words: list[bytes] | None = None) -> bytes:
+    """`words` are the long words of `data`, if the caller has found them already."""
     if len(secrets) > _FEW:  # Most secrets have a long word in them, and most of a file is in no such word.
-        words = b" ".join([data[start:end] for start, end in source_tokens.long_words(data)])
-        secrets = [each for each in secrets if _long_word_of(each) in words]
+        joined = b"".join(source_tokens.long_words(data) if words is None else words)
+        secrets = [each for each in secrets if _long_word_of(each) in joined]
     for secret in secrets:
         data = data.replace(secret, STAND_IN.encode())
     return data
@@ -197,7 +203,7 @@ def _masked(data: bytes, secrets: Collection[bytes]) -> bytes:
 @lru_cache(maxsize=4096)
 def _long_word_of(secret: bytes) -> bytes:
     """Empty if it has none."""
-    return next((secret[start:end] for start, end in source_tokens.long_words(secret)), b"")
+    return next((word[1:] for word in source_tokens.long_words(secret)), b"")
 
 
 def _is_distinctive(secret: str) -> bool:

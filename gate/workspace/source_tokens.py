@@ -5,6 +5,7 @@ Every source file is searched, so this takes only what is unmistakable and can b
 
 import re
 from collections.abc import Iterator
+from hashlib import shake_256
 
 from gate.redact import value_shapes, vendors
 from gate.redact.text import ALNUM, DIGITS, LOWER, UPPER, table
@@ -20,11 +21,14 @@ _KEY_BLOCK = rb"BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(.{16,20000}?)-----
 _ALPHABETS = [each.encode() for each in (DIGITS, LOWER[:6], LOWER[6:], UPPER[:6], UPPER[6:])]  # Hex stays hex.
 
 
-def look_alikes(data: bytes) -> dict[bytes, bytes]:
-    """Each secret in a text file, with a made-up one of the same form. One secret always gets the same one."""
+def look_alikes(data: bytes, words: list[bytes]) -> dict[bytes, bytes]:
+    """Each secret in a text file, with a made-up one of the same form. One secret always gets the same one.
+
+    `words` are the file's `long_words`.
+    """
     if b"\0" in data:
         return {}
-    found = {prefix + rest: prefix + _scrambled(rest) for prefix, rest in _tokens(data)}
+    found = {prefix + rest: prefix + _scrambled(rest) for prefix, rest in _tokens(words)}
     if b"PRIVATE KEY" in data:
         for block in re.findall(_KEY_BLOCK, data, re.DOTALL):
             lines = re.findall(rb"(?<!\\)[A-Za-z0-9+/]{16,}", block)
@@ -32,29 +36,28 @@ def look_alikes(data: bytes) -> dict[bytes, bytes]:
     return found
 
 
-def long_words(data: bytes) -> Iterator[tuple[int, int]]:
-    """The start and the end of each word that is long enough for a token. No regex could find them as fast."""
+def long_words(data: bytes) -> list[bytes]:
+    """Each word that is long enough for a token, led by the character before it. No regex could find them as fast."""
     marks = data.translate(_AS_MARKS) + b" "
-    end = 0
+    words, end = [], 0
     while (start := marks.find(_SHORTEST, end)) >= 0:
         end = marks.find(b" ", start)
-        yield start, end
+        words.append(data[start - 1 : end] if start else b" " + data[:end])
+    return words
 
 
-def _tokens(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+def _tokens(words: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
     """Each as its vendor's prefix and the rest."""
-    for start, end in long_words(data):
-        start += _LEADS.get(data[start - 1 : start + 1], 0)
-        if data[start : start + 3] in _STARTS and data.startswith(_PREFIXES, start):
-            prefix, rest = vendors.split_token(data[start:end].decode())
+    for word in words:
+        start = 1 + _LEADS.get(word[:2], 0)
+        if word[start : start + 3] in _STARTS and word.startswith(_PREFIXES, start):
+            prefix, rest = vendors.split_token(word[start:].decode())
             # The rest of an AWS key is too short to be told from a word. Its manuals' keys end in EXAMPLE.
             if (prefix == "AKIA" or value_shapes.is_opaque(rest)) and not rest.endswith("EXAMPLE"):
                 yield prefix.encode(), rest.encode()
 
 
 def _scrambled(secret: bytes) -> bytes:
-    from hashlib import shake_256
-
     def another(character: int, chance: int) -> int:
         alphabet = next((each for each in _ALPHABETS if character in each), bytes([character]))
         return alphabet[chance % len(alphabet)]
