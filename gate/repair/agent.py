@@ -9,6 +9,7 @@ from gate.agents.choose import choose
 from gate.agents.record import Choice
 from gate.checks.profiles import Profile, load_profiles, profile_for
 from gate.repair.limits import time_limit
+from gate.system import sandbox
 from gate.system.digest import digest_of
 from gate.workspace.loaded import LoadedCheck
 
@@ -36,6 +37,8 @@ def agent_for(loaded: LoadedCheck) -> Agent:
         raise GateError(f"{check.name} is outside the scope of agent {profile.name}. {advice}")
     if choice and not time_limit(check, profile):
         raise GateError("an agent needs a time limit. Set --agent-timeout, or `timeout` in agents.yaml.")
+    if choice and choice is not HOST and check.max_runs and (refusal := sandbox.refusal(loaded.home)):
+        raise GateError(refusal)
     return Agent(profile, choice)
 
 

@@ -7,7 +7,8 @@ from gate.agents.record import Job, Launch, Reply
 from gate.agents.run import run as run_agent
 from gate.checks.options import shell
 from gate.evidence.excerpt import excerpt_of
-from gate.ledger import checks, heartbeats, ticks, troubles
+from gate.incidents import notices
+from gate.ledger import checks, heartbeats, outbox, ticks, troubles
 from gate.ledger.troubles import Topic
 from gate.repair import sharing
 from gate.repair.context import Run
@@ -16,7 +17,7 @@ from gate.repair.limits import run_cost, time_limit
 from gate.repair.outcome import End, RunOutcome
 from gate.repair.prepare import AgentWorkspace
 from gate.repair.prompt import compose
-from gate.system import git, process
+from gate.system import git, process, sandbox
 from gate.wording import moment, one_line, spoken
 from gate.workspace import changes, tracker
 
@@ -107,6 +108,7 @@ def launch(run: Run, place: AgentWorkspace, context: str) -> Reply:
         why_read_only=place.why_read_only,
     )
     job = Job.DIAGNOSE if place.why_read_only else Job.REPAIR
+    _tell_if_sandbox_is_weaker(run)
     run.cancel.check()
     still_ours(heartbeats.launch(db, run.beat.id, run.evidence, prompt))
     if job is Job.REPAIR:
@@ -120,6 +122,16 @@ def launch(run: Run, place: AgentWorkspace, context: str) -> Reply:
     still_ours(heartbeats.report(db, run.beat.id, reply.summary, reply.cost, reply.tokens))
     run.charge_if_unpriced(choice, reply)
     return reply
+
+
+def _tell_if_sandbox_is_weaker(run: Run) -> None:
+    """As when a system's upgrade forbids namespaces. Landlock still guards the owner's files, so the run goes on."""
+    if sandbox.first_enforcement(run.loaded.home) == sandbox.NAMESPACE and (holes := sandbox.left_open()):
+        what = f"Namespaces worked when gate was set up, and no longer do. {holes}"
+        advice = "Repairs go on. To close that again, let gate's user make user namespaces."
+        notice = notices.about_check(run.loaded.name, "sandbox", "has a weaker sandbox", what, advice, again="")
+        with run.db.transaction():
+            outbox.post(run.db, notice, time.time())
 
 
 def hand_over(run: Run) -> RunOutcome:

@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from gate.system.home import Home, private_folder, write_private
 from gate.system.process import bare_python
 
 NAMESPACE, LANDLOCK, SEATBELT = "namespaces", "Landlock", "sandbox-exec"
@@ -41,6 +42,29 @@ class _Support(NamedTuple):
 def enforcement() -> str | None:
     """What confines a command here."""
     return _find_support().means
+
+
+def first_enforcement(home: Home) -> str | None:
+    """What confined commands when the owner first set up a check that needs it. The first call records that."""
+    try:
+        return _record_in(home).read_text().strip() or None
+    except FileNotFoundError:
+        private_folder(home.state)
+        write_private(_record_in(home), enforcement() or "")
+        return enforcement()
+
+
+def refusal(home: Home) -> str:
+    """Why no unreviewed code may run, if the owner counts on a sandbox that has since gone. Otherwise empty."""
+    if not (first := first_enforcement(home)) or enforcement():
+        return ""
+    _find_support.cache_clear()  # A daemon must notice when the sandbox is back.
+    advice = f"Restore it, or to let agents run with no sandbox, empty the file {_record_in(home)}."
+    return f"The sandbox that gate was set up with ({first}) no longer works here. {advice}"
+
+
+def _record_in(home: Home) -> Path:
+    return home.state / "sandbox"
 
 
 def can_overlay() -> bool:

@@ -42,7 +42,7 @@ def plan(loaded: LoadedCheck) -> Lines:
             ("Cost", _cost(check, profile, choice)),
         ]
     if check.ref or check.fix or (choice and check.max_runs):
-        lines.append(("Sandbox", sandbox.left_open()))
+        lines.append(("Sandbox", sandbox.refusal(loaded.home) or sandbox.left_open()))
     return filled(*lines, ("Notices", _notices(loaded)))
 
 
