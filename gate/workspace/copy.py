@@ -27,7 +27,6 @@ class NoCopy(Exception):
 
 
 class Copied(NamedTuple):
-    survey: Survey  # The same one for as long as nothing in the checkout changes.
     histories: list[History]  # Of the checkout's repository, and of those inside it.
     altered: set[str]  # Files that are not as the owner has them.
     dependencies: list[Path]  # The owner's folders of installed packages, with those that links lead to.
@@ -36,24 +35,20 @@ class Copied(NamedTuple):
 class Copy:
     """One copy can serve one workspace after another: whatever has changed, on either side, is copied again."""
 
-    def __init__(self, origin: Path, folder: Path) -> None:
-        self.origin, self._folder = origin, folder
-        self.root = folder / "work" / origin.name  # It keeps its name, which tools take for the name of the project.
+    def __init__(self, survey: Survey, folder: Path) -> None:
+        self.survey, self.folder = survey, folder  # The survey stays the same for as long as the checkout does.
+        self.root = folder / "work" / survey.top.name  # Tools take this name for the name of the project.
         self.root.parent.mkdir(0o777)
         self._umask = 0o7777 & ~self.root.parent.stat().st_mode  # `os.umask` cannot be read safely among threads.
         self.scanner = Scanner(self.root)
-        self._survey: Survey | None = None
         self._files: dict[str, tuple[Mark, Mark]] = {}  # Each as the owner had it, and as it was written here.
         self._files_made_for: object = None
         self._histories: list[History] = []
         self._histories_made_for: object = None
 
-    def refresh(
-        self, move: Move, secrets: Withholder, cancel: CancelToken, can_mount: Callable[[Collection[str]], bool]
-    ) -> Copied:
-        """`can_mount` says, given the source files, whether the copy will be mounted at the checkout's path."""
-        survey = self._survey = self._read_checkout([*secrets.loaded.home, *move.staying], can_mount)
-        check = secrets.loaded.check
+    def refresh(self, move: Move, secrets: Withholder, cancel: CancelToken) -> Copied:
+        """Makes the copy hold what its survey found."""
+        survey, check = self.survey, secrets.loaded.check
         conditions = (survey.mounted, move.names, secrets.values, check.pass_env, check.pass_file)
         if conditions != self._files_made_for:
             self._files, self._files_made_for = {}, conditions
@@ -64,24 +59,7 @@ class Copy:
         copier = Copier(move, secrets, survey, self._umask)
         self._add(missing, copier, cancel)
         self._refresh_histories(survey.repositories, secrets)
-        return Copied(
-            survey, self._histories, copier.altered, [*sorted(survey.dependencies), *copier.linked_dependencies]
-        )
-
-    def _read_checkout(self, skipped: list[Path], can_mount: Callable[[Collection[str]], bool]) -> Survey:
-        """If nothing has changed since the last time, git is not asked for the source files again."""
-        last, self._survey = self._survey, None
-        try:
-            # The last survey may have been for another check, which could not be mounted.
-            if last and last.mounted == can_mount(last.sources) and last.is_current():
-                return last
-            sources = set(listed(self.origin))
-            return Survey(self.origin, sources, skipped, mounted=can_mount(sources))
-        except TooBig:
-            raise NoCopy(
-                f"The checkout is too big to copy: the limit is {MOST_FILES:,} files and "
-                f"{MOST_BYTES >> 30} GB. --workspace in-place would allow a repair."
-            ) from None
+        return Copied(self._histories, copier.altered, [*sorted(survey.dependencies), *copier.linked_dependencies])
 
     def _remove_outdated(self, wanted: Scanner) -> None:
         """All that it leaves is still right."""
@@ -104,7 +82,7 @@ class Copy:
 
     def _add(self, missing: dict[str, Mark], copier: Copier, cancel: CancelToken) -> None:
         if sum(mark[1] for mark in missing.values()) * 1.2 > shutil.disk_usage(self.root).free:
-            raise NoCopy(f"There is no room for a copy in {self._folder.parent}. Set TMPDIR to a larger disk.")
+            raise NoCopy(f"There is no room for a copy in {self.folder.parent}. Set TMPDIR to a larger disk.")
         for number, (path, mark) in enumerate(missing.items()):
             if number % 1000 == 0:
                 cancel.check()
@@ -123,10 +101,30 @@ class Copy:
         conditions = (originals, set(secrets.files), self._files_made_for)
         if conditions != self._histories_made_for:
             self._histories_made_for = None  # In case git fails halfway.
-            folder = self._folder / "histories"
+            folder = self.folder / "histories"
             remove(folder)
             self._histories = [History(each, folder / str(number), secrets) for number, each in enumerate(originals)]
             self._histories_made_for = conditions
+
+
+def up_to_date(
+    last: Survey | None, origin: Path, skipped: list[Path], can_mount: Callable[[Collection[str]], bool]
+) -> Survey:
+    """The last survey if nothing has changed since, or else a new one.
+
+    `can_mount` says, given the source files, whether the copy will be mounted at the checkout's path.
+    """
+    try:
+        # The last survey may have been for another check, which could not be mounted.
+        if last and last.mounted == can_mount(last.sources) and last.is_current():
+            return last
+        sources = set(listed(origin))
+        return Survey(origin, sources, skipped, mounted=can_mount(sources))
+    except TooBig:
+        raise NoCopy(
+            f"The checkout is too big to copy: the limit is {MOST_FILES:,} files and "
+            f"{MOST_BYTES >> 30} GB. --workspace in-place would allow a repair."
+        ) from None
 
 
 def mask_dependencies(dependencies: Path, layer: Path, top: Path, secrets: Withholder) -> None:

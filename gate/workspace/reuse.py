@@ -53,14 +53,13 @@ def listing(key: Hashable, read: Callable[[], Mapping[str, str]]) -> Mapping[str
 
 
 @contextmanager
-def lent(origin: Path, make: Callable[[ExitStack], "Copy"]) -> Iterator["Copy"]:
-    """An idle copy, or else a new one. It must be refreshed before it is used."""
+def lent(origin: Path, choose: Callable[["Copy | None", ExitStack], "Copy"]) -> Iterator["Copy"]:
+    """`choose` is offered an idle copy of the checkout. It takes that, or makes one that the stack will remove."""
     with ExitStack() as own_cleanup:
         kept = _kept.get() or Kept(own_cleanup, [], {})
-        if copy := next((each for each in kept.idle if each.origin == origin), None):
-            kept.idle.remove(copy)
-        else:
-            copy = make(kept.cleanup)
+        if idle := next((each for each in kept.idle if each.survey.top == origin), None):
+            kept.idle.remove(idle)
+        copy = choose(idle, kept.cleanup)
         try:
             yield copy
         finally:

@@ -37,7 +37,8 @@ class Survey:
         self._room = MOST_FILES
         self.found = Scanner(top, self._wanted)
         self.found.update()
-        if sum(mark[1] for mark in self.found.files.values()) > MOST_BYTES:
+        self.size = sum(mark[1] for mark in self.found.files.values())  # In bytes.
+        if self.size > MOST_BYTES:
             raise TooBig
         self.repositories = self._read_repositories()  # The checkout's own, and those inside it.
 

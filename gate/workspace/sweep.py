@@ -21,9 +21,11 @@ PREFIX = "gate-copy-"
 
 
 @contextmanager
-def temporary(home: Home, *, outside: Sequence[Path] = (), short: bool = False) -> Iterator[Path]:
+def temporary(
+    home: Home, *, outside: Sequence[Path] = (), short: bool = False, preferred: Path | None = None
+) -> Iterator[Path]:
     """A `short` folder leaves room for a Unix socket's path, which macOS holds to 104 bytes."""
-    folder = _place([*home, *outside], short=short) / f"{PREFIX}{os.urandom(6).hex()}"
+    folder = _place([*home, *outside], preferred, short=short) / f"{PREFIX}{os.urandom(6).hex()}"
     note = home.folder("copies") / folder.name
     draft = note.with_name(f".{note.name}")
     with try_lock(draft):
@@ -68,8 +70,8 @@ def _discard_if_free(folder: Path) -> None:
         os.close(opened)
 
 
-def _place(taken: Sequence[Path], *, short: bool) -> Path:
-    places = [Path(each).resolve() for each in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
+def _place(taken: Sequence[Path], preferred: Path | None, *, short: bool) -> Path:
+    places = [Path(each).resolve() for each in (preferred, tempfile.gettempdir(), "/tmp", "/var/tmp") if each]
     for place in sorted(places, key=lambda each: short and len(bytes(each)) > 24):
         if not any(map(place.is_relative_to, taken)) and os.access(place, os.W_OK):
             return place

@@ -17,9 +17,9 @@ from gate.system.git import GitFailed
 from gate.system.process import Finished
 from gate.system.sandbox import HIDDEN, LANDLOCK, NAMES, NAMESPACE, READ, WRITE, Rule
 from gate.system.waiting import CancelToken
-from gate.workspace import files, history, reuse, sources
+from gate.workspace import files, history, memory, reuse, sources
 from gate.workspace.boundary import PROBE, SCRATCH, SHARED, Boundary
-from gate.workspace.copy import Copy, NoCopy, find_secret_files, mask_dependencies
+from gate.workspace.copy import Copy, NoCopy, find_secret_files, mask_dependencies, up_to_date
 from gate.workspace.files import Blob, Files
 from gate.workspace.git_view import GitView
 from gate.workspace.history import Repository
@@ -166,19 +166,13 @@ class Workspace:
 def copied(loaded: LoadedCheck, cancel: CancelToken) -> Iterator[Workspace]:
     """Raises `NoCopy` where no copy can be made."""
     origin, cwd = _project(loaded), loaded.checkout.folder.resolve()
-
-    def new_copy(cleanup: ExitStack) -> Copy:
-        return Copy(origin, cleanup.enter_context(temporary(loaded.home, outside=[origin])))
-
-    with reuse.lent(origin, new_copy) as copy, _boundary(loaded, outside=[origin]) as boundary:
+    with reuse.lent(origin, partial(_copy_for, loaded)) as copy, _boundary(loaded, outside=[origin]) as boundary:
         spellings = [str(loaded.checkout.folder), *(loaded.env.get(name, "") for name in ("PWD", "VIRTUAL_ENV"))]
         move = Move(origin, copy.root, spellings, sources.homes_in(origin))
         secrets = Withholder(loaded)
-        try:
-            made = copy.refresh(move, secrets, cancel, partial(_can_mount, loaded))
-        except GitFailed as error:
-            raise NoCopy(f"The checkout could not be copied: {error}") from None
-        mounted, repositories = made.survey.mounted, made.survey.repositories
+        with _reading_the_checkout():
+            made = copy.refresh(move, secrets, cancel)
+        mounted, repositories = copy.survey.mounted, copy.survey.repositories
         move.twin(cwd).mkdir(parents=True, exist_ok=True)
         git = GitView({move.twin(each.original.top): each for each in made.histories}, boundary.folder / "git")
         altered = made.altered - {os.path.relpath(each, origin) for each in secrets.restorable}
@@ -201,10 +195,10 @@ def copied(loaded: LoadedCheck, cancel: CancelToken) -> Iterator[Workspace]:
             scanner=copy.scanner if mounted else Scanner(copy.root, sources.own_names(copy.root)),
             boundary=boundary,
             secrets=secrets,
-            sources=made.survey.sources,
+            sources=copy.survey.sources,
             altered=altered,
             repository=next((each for each in repositories if each.top == origin), None),
-            checkout_id=made.survey.id,
+            checkout_id=copy.survey.id,
             git=git,
             move=None if mounted else move,
         )
@@ -268,6 +262,28 @@ def _boundary(loaded: LoadedCheck, *, outside: list[Path]) -> Iterator[Boundary]
         yield Boundary(
             check=loaded.check, env=loaded.env, folder=folder, project=loaded.owners.root, protected=protected
         )
+
+
+def _copy_for(loaded: LoadedCheck, idle: Copy | None, cleanup: ExitStack) -> Copy:
+    """A copy that has the checkout's survey, and has yet to be refreshed."""
+    origin = loaded.checkout.root
+    skipped = [*loaded.home, *sources.homes_in(origin)]
+    with _reading_the_checkout():
+        survey = up_to_date(idle.survey if idle else None, origin, skipped, partial(_can_mount, loaded))
+    in_memory = memory.suits(survey, loaded.check)
+    if idle and (in_memory or idle.folder.parent != memory.FOLDER):
+        idle.survey = survey
+        return idle
+    folder = temporary(loaded.home, outside=[origin], preferred=memory.FOLDER if in_memory else None)
+    return Copy(survey, cleanup.enter_context(folder))
+
+
+@contextmanager
+def _reading_the_checkout() -> Iterator[None]:
+    try:
+        yield
+    except GitFailed as error:
+        raise NoCopy(f"The checkout could not be copied: {error}") from None
 
 
 def _can_mount(loaded: LoadedCheck, listed: Collection[str]) -> bool:
