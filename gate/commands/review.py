@@ -221,7 +221,7 @@ def _verify(db: Database, record: PatchRecord, patch: Patch, progress: Progress)
     standard = standard_for(db, incident, siblings.of(db, loaded))
     lock = verification_lock(db.home, record.check)
     lock.touch(0o600)  # `status` shows the time since then.
-    with try_lock(lock, patience=0.2):  # A board that looks at the lock holds it for a moment.
+    with try_lock(lock):
         found = verify(loaded, incident.evidence, patch, NEVER_CANCELLED, standard)
     return found.state if found.state.passes else PatchState.STALE, found.reason
 

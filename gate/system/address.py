@@ -55,5 +55,5 @@ def _oldest(home: Home) -> str | None:
 
 
 def _directory_lock(home: Home) -> AbstractContextManager[int]:
-    """Testing a server's lock holds it for a moment, and a second tester would take that for a live server."""
+    """A server writes its file before it locks it. In between, the file would be removed as a dead server's."""
     return wait_for_lock(home.folder("locks") / ".servers")

@@ -2,11 +2,15 @@
 
 These are flock(2) locks, the same as flock(1) and filelock take. They are taken here directly because
 a keeper must share the open file: unlocking it, as filelock does, would free the keeper's hold too.
+
+A holder takes its lock exclusively. The only way to see whether a lock is held is to take it for a moment, so an
+onlooker takes it shared. That tells the two apart, and a look is never mistaken for work under way.
 """
 
 import fcntl
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +20,8 @@ from gate.system.home import Home
 from gate.system.stamps import stat_of
 from gate.system.waiting import NEVER_CANCELLED, CancelToken, wait_for
 
+LONGEST_LOOK = 10  # Seconds. An onlooker that takes longer has been suspended, and counts as a holder.
+
 _queues: dict[Path, list[object]] = {}  # A ticket for each thread that wants the lock, oldest first.
 _queue_moved = threading.Condition()
 
@@ -24,7 +30,7 @@ _queue_moved = threading.Condition()
 def try_lock(path: Path, patience: float = 0, cancel: CancelToken = NEVER_CANCELLED) -> Iterator[int | None]:
     """Gives the open lock file, or None if someone else still holds it after `patience` seconds."""
     with _opened(path) as file:
-        yield file if wait_for(lambda: _take(file), patience, cancel=cancel) else None
+        yield file if wait_for(lambda: _take_after_onlookers(file), patience, cancel=cancel) else None
 
 
 @contextmanager
@@ -37,8 +43,13 @@ def wait_for_lock(path: Path) -> Iterator[int]:
 def is_held(path: Path) -> bool:
     if not path.exists():
         return False
-    with try_lock(path) as file:
-        return file is None
+    with _opened(path) as file:
+        return _has_holder(file)
+
+
+def wait_until_free(path: Path) -> None:
+    with _opened(path) as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
 
 
 @contextmanager
@@ -48,8 +59,9 @@ def shared_lock(path: Path | None, cancel: CancelToken, patience: float) -> Iter
     if not path or (about and any(os.path.samestat(os.fstat(each), about) for each in cancel.locks)):
         yield cancel
         return
-    with _in_turn(path, cancel), try_lock(path, patience, cancel) as lock:
-        yield None if lock is None else cancel.holding(lock)
+    # This lock is the owner's. A program that has it shared is no onlooker, and may keep it for long.
+    with _in_turn(path, cancel), _opened(path) as file:
+        yield cancel.holding(file) if wait_for(lambda: _take(file), patience, cancel=cancel) else None
 
 
 @contextmanager
@@ -74,9 +86,25 @@ def _in_turn(path: Path, cancel: CancelToken) -> Iterator[None]:
             _queue_moved.notify_all()
 
 
-def _take(file: int) -> bool:
+def _take_after_onlookers(file: int) -> bool:
+    deadline = time.monotonic() + LONGEST_LOOK
+    while not _take(file):
+        if _has_holder(file) or time.monotonic() > deadline:
+            return False
+        time.sleep(0.002)
+    return True
+
+
+def _has_holder(file: int) -> bool:
+    if not _take(file, fcntl.LOCK_SH):
+        return True
+    fcntl.flock(file, fcntl.LOCK_UN)
+    return False
+
+
+def _take(file: int, how: int = fcntl.LOCK_EX) -> bool:
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, how | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
