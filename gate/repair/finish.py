@@ -10,10 +10,10 @@ from gate.incidents.life import close, leave_asleep
 from gate.ledger import budget, checks, heartbeats, incidents, outbox, wakeups
 from gate.ledger.records import Cause, Heartbeat, Notice, PatchState, SkipReason, Status
 from gate.repair.context import Run
-from gate.repair.lease import LOST
 from gate.repair.limits import back_off
 from gate.repair.outcome import End, RunOutcome
 from gate.system.log import describe, log_failure, log_path
+from gate.system.waiting import LOST_LEASE
 
 SOON = 30  # Seconds until the tick that follows a postponed run.
 
@@ -30,7 +30,7 @@ def finish(run: Run, outcome: RunOutcome) -> Heartbeat:
             if outcome.end is End.INTERRUPTED:
                 heartbeats.hand_back(db, beat.id, now)
             if not heartbeats.finish(db, beat.id, status, outcome.reason, now, findings=findings, refund=refund):
-                return failed._replace(reason=LOST)
+                return failed._replace(reason=LOST_LEASE)
             if exists:
                 _note_availability(run, outcome, now)
                 _follow_up(run._replace(incident=incidents.current(db, name) or run.incident), outcome, now)

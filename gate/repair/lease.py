@@ -13,9 +13,8 @@ from gate.ledger.checks import STOPPED
 from gate.ledger.database import LedgerError
 from gate.repair.context import Run
 from gate.system import signals
-from gate.system.waiting import CancelToken, Interrupted
+from gate.system.waiting import LOST_LEASE, CancelToken, Interrupted
 
-LOST = "The run lost its lease."
 SAFE_SHARE = 0.6  # Of a lease. The rest is for the agent to be stopped in.
 
 
@@ -29,7 +28,7 @@ def lease_seconds() -> float:
 def still_ours(written: object) -> None:
     """Stops the run if a write was refused. The ledger refuses a run's writes once it has lost its lease."""
     if not written:
-        raise Interrupted(LOST)
+        raise Interrupted(LOST_LEASE)
 
 
 @contextmanager
@@ -46,7 +45,7 @@ def renewing(run: Run, locks: tuple[int, ...]) -> Iterator[CancelToken]:
             asked = time.monotonic()
             with suppress(LedgerError):
                 if not heartbeats.renew(db, beat.id, lease):
-                    why_stop = LOST
+                    why_stop = LOST_LEASE
                     return
                 renewed = asked
                 if step := run.loaded.progress.news():
@@ -58,7 +57,7 @@ def renewing(run: Run, locks: tuple[int, ...]) -> Iterator[CancelToken]:
 
     def reason_to_stop() -> str | None:
         silent = time.monotonic() - renewed > lease * SAFE_SHARE
-        return why_stop or (LOST if silent else None) or signals.reason_to_stop()
+        return why_stop or (LOST_LEASE if silent else None) or signals.reason_to_stop()
 
     threading.Thread(target=renew, daemon=True).start()
     try:

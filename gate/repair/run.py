@@ -28,15 +28,22 @@ def heartbeat(db: Database, agent: str, find: Callable[[str], LoadedCheck | None
     if not (items := queue.items(db, agent, find)) or signals.caught():
         return None
     recovery.write_off_dead_runs(db, time.time())
+    unclaimed = []
     if not queue.why_not_start(db, agent):
         for incident, loaded in items:
             with try_lock(loaded.lock) as lock:
-                if lock is not None and (run := queue.claim(db, loaded, incident)):
+                if lock is None:  # Its own check is still at work, which is no refusal. It stays in the queue as it is.
+                    continue
+                if run := queue.claim(db, loaded, incident):
                     beat = carry_out(run, (lock,), _attempt)
                     queue.pass_over(db, [other for other, _ in items if other is not incident], queue.BEHIND)
                     return beat
+                unclaimed.append(incident)
     # Asked again, as a run elsewhere may have taken the slot or the last of the budget since.
-    queue.pass_over(db, [incident for incident, _ in items], queue.why_not_start(db, agent) or queue.BEHIND)
+    if why := queue.why_not_start(db, agent):
+        queue.pass_over(db, [incident for incident, _ in items], why)
+    else:
+        queue.pass_over(db, unclaimed, queue.BEHIND)
     return None
 
 

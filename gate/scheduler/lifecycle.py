@@ -14,7 +14,7 @@ from gate.scheduler import client
 from gate.scheduler.client import PATIENCE, Secrets
 from gate.system import environment
 from gate.system.home import Home
-from gate.system.locks import wait_for_lock
+from gate.system.locks import try_lock, wait_until_free
 from gate.system.log import log_path
 from gate.system.waiting import wait_for
 
@@ -25,9 +25,9 @@ HELD_BACK = (signal.SIGHUP, signal.SIGTERM)  # Blocked until a new supervisor ca
 def start(home: Home, offers: Secrets | None = None) -> None:
     """Returns at once. What is sent meanwhile waits in the pipe, and `offers` are read before any tick."""
     with client.turn_lock(home):
-        if client.pid_if_running(home):
-            return
-        with wait_for_lock(client.folder(home) / "lock") as lock:
+        with try_lock(client.folder(home) / "lock") as lock:
+            if lock is None:
+                return
             argv, inbox = _prepare(home, lock)
             # As much as the pipe holds is written now. The rest must wait for a reader.
             first = client.lines_for("offer", offers or {}).encode()
@@ -48,7 +48,19 @@ def become_daemon(home: Home, from_login: Collection[str] = ()) -> NoReturn:
         os.environ.update(environment.recover(from_login, os.environ))
     if lost := [name for name in from_login if name not in os.environ]:  # It would open another ledger.
         raise GateError(f"your login shell does not set {' and '.join(lost)}. Export each from its profile.")
-    with wait_for_lock(client.folder(home) / "lock") as lock:
+    _become_supervisor_unless_running(home)
+    while True:
+        wait_until_free(client.folder(home) / "lock")
+        _become_supervisor_unless_running(home, has_stood_by=True)
+
+
+def _become_supervisor_unless_running(home: Home, *, has_stood_by: bool = False) -> None:
+    """It takes its turn as a command does, so that none finds the daemon's lock held and its files not yet in place."""
+    with client.turn_lock(home), try_lock(client.folder(home) / "lock") as lock:
+        if lock is None:
+            return
+        if has_stood_by and was_shut_down(home):
+            sys.exit(0)  # After any other code, the service manager would start it again.
         client.note(home, "pid", str(os.getpid()))
         argv, inbox = _prepare(home, lock)
         for each in (lock, inbox):
@@ -80,9 +92,8 @@ def restart(home: Home, offers: Secrets) -> bool:
 
 def shut_down(home: Home) -> bool:
     """False if it was not running."""
-    client.note(home, "shut-down", "")
     stopped = False
-    while running := client.pid(home):  # A service manager's daemon may have been standing by.
+    while running := _mark_shut_down(home):  # Another daemon may start as this one stops.
         stopped = True
         for number in (signal.SIGTERM, signal.SIGCONT):
             with suppress(ProcessLookupError):
@@ -94,6 +105,13 @@ def shut_down(home: Home) -> bool:
 
 def was_shut_down(home: Home) -> bool:
     return (client.folder(home) / "shut-down").exists()
+
+
+def _mark_shut_down(home: Home) -> int | None:
+    """Gives the running daemon's id. A start removes the mark, so none may come between the mark and the look."""
+    with client.turn_lock(home):
+        client.note(home, "shut-down", "")
+        return client.pid_if_running(home)
 
 
 def _prepare(home: Home, lock: int) -> tuple[list[str], int]:

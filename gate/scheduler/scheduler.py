@@ -97,7 +97,7 @@ class Scheduler:
             except Exception as error:  # noqa: BLE001  # One broken check never stops the others.
                 log_failure(self.db.home, label, error)
                 now = time.monotonic()
-                since = self.faults[label].since if label in self.faults else now
+                since = earlier.since if (earlier := self.faults.get(label)) else now
                 self.faults[label] = Fault(describe(error), since, now - since)
 
         return self.workers.start(label, guarded)
@@ -108,7 +108,9 @@ class Scheduler:
 
     def tick(self, loaded: LoadedCheck, its_turn: Turn) -> Tick | None:
         loaded.is_scheduled = True
-        return None if turn.end_if_over(self.db, loaded) else tick(self.db, loaded, its_turn.cause, its_turn.due)
+        if turn.end_if_over(self.db, loaded):
+            return None
+        return tick(self.db, loaded, its_turn.cause, its_turn.due, loaded.check.max_ticks)
 
     def wind_up(self, name: str, loaded: LoadedCheck | None = None) -> None:
         """What follows any work for a check: its watch may be over, and it may have notices to send."""

@@ -18,7 +18,7 @@ import sys
 import time
 
 STOP, ALIVE = b"!", b"."  # What gate may say while a command runs.
-EXITED, TIMED_OUT, STOPPED = "exited", "timed out", "stopped"
+EXITED, TIMED_OUT, STOPPED, LEASE_RAN_OUT = "exited", "timed out", "stopped", "lease ran out"
 GRACE = 2.0  # From SIGTERM to SIGKILL.
 MOST_FILES = 16
 YIELDING_NICENESS = 10  # Against one busy program of the owner's, that leaves a tenth of a processor.
@@ -114,7 +114,7 @@ class Keeper:
             if now >= deadline:
                 return TIMED_OUT
             if lease and now - heard >= lease:
-                return STOPPED
+                return LEASE_RAN_OUT
             pause = min(deadline - now, 1 if lease else 3600)
             ready, _, _ = select.select([self.line.fileno(), self.signals], [], [], pause)
             if self.signals in ready:

@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 
 from gate.system import keeper
 from gate.system.capture import Capture, capturing
-from gate.system.waiting import NEVER_CANCELLED, CancelToken, Interrupted
+from gate.system.waiting import LOST_LEASE, NEVER_CANCELLED, CancelToken, Interrupted
 
 IDLE_KEEPERS = 4
 _KEEPERS_VARIABLES = ("LC_", "LANG", "LD_LIBRARY")
@@ -64,6 +64,8 @@ def run(
         output.read()
         if linger:
             _drain(output.source)
+    if ending == keeper.LEASE_RAN_OUT:
+        raise Interrupted(LOST_LEASE)
     if ending == keeper.STOPPED and not output.had_enough:
         raise Interrupted(cancel.reason_to_stop() or "The command was stopped from outside.")
     return Finished(code, output.window.text(), ending == keeper.TIMED_OUT, output.overflowed)

@@ -7,6 +7,8 @@ from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
+LOST_LEASE = "The run lost its lease."
+
 
 class Interrupted(Exception):
     """The work was called off from outside. Nothing that it started is still running."""

@@ -32,7 +32,7 @@ class TickContext(NamedTuple):
 
 @contextmanager
 def admit(
-    db: Database, loaded: LoadedCheck, cause: Cause | None, due: float | None
+    db: Database, loaded: LoadedCheck, cause: Cause | None, due: float | None, max_ticks: int | None
 ) -> Iterator[TickContext | Tick | None]:
     """Gives the tick that has begun, or the record of one that was skipped. Wakeups alone leave no such record."""
 
@@ -45,6 +45,8 @@ def admit(
             yield skip(SkipReason.OFF, f"The check is switched off. `gate resume {loaded.name}` starts it.")
         elif lock is None:
             yield skip(SkipReason.LOCKED, "The check's lock is held: an earlier tick or its agent is still running.")
+        elif max_ticks and check_state.probed >= max_ticks:  # Its last tick has ended since the caller counted.
+            yield None
         else:
             with shared_lock(loaded.check.lock, cancel_token(db, loaded, lock), 0) as cancel:
                 if cancel:

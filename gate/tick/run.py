@@ -10,9 +10,14 @@ from gate.tick.confirm import observe
 from gate.workspace.loaded import LoadedCheck
 
 
-def tick(db: Database, loaded: LoadedCheck, cause: Cause | None, due: float | None = None) -> Tick | None:
-    """With no `cause`, the tick is only for pending wakeups. It is then None if there are none, or they must wait."""
-    with admit(db, loaded, cause, due) as context:
+def tick(
+    db: Database, loaded: LoadedCheck, cause: Cause | None, due: float | None = None, max_ticks: int | None = None
+) -> Tick | None:
+    """With no `cause`, the tick is only for pending wakeups. It is then None if there are none, or they must wait.
+
+    It is also None if the check has had `max_ticks` already.
+    """
+    with admit(db, loaded, cause, due, max_ticks) as context:
         if not isinstance(context, TickContext):
             return context  # It was skipped.
         ping = pinging(db, loaded)
