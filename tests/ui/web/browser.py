@@ -9,6 +9,16 @@ from selenium.common import WebDriverException
 from tests.support.cli import wait_for
 
 PHONE = {"width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": True}
+AWAIT_CLICK = """
+window.awaitsClick = true;
+addEventListener("click", event => window.awaitsClick &&= !event.target.closest("button:enabled, a"), true);
+"""
+# A browser may merge two presses, so one is sent for certain just before its own.
+DOUBLE_CLICK = """
+const button = document.querySelector("button");
+fetch(location.href, {method: "POST", body: new URLSearchParams(new FormData(button.form)), keepalive: true});
+for (const detail of [1, 2]) button.dispatchEvent(new MouseEvent("click", {detail, bubbles: true, cancelable: true}));
+"""
 
 
 @contextmanager
@@ -63,21 +73,24 @@ def buttons(browser):
 
 
 def press(browser, label, then):
-    def pressed():
+    """A button that moves as the mouse comes down takes no press, so it is pressed until the page has had a click."""
+
+    def click():
         with suppress(WebDriverException):  # It has just been redrawn.
+            browser.execute_script(AWAIT_CLICK)
             target = f"//*[self::button or self::a][not(@disabled)][contains(., '{label}')]"
             browser.find_element("xpath", target).click()
             return True
 
-    wait_for(pressed, label)
+    def was_missed():
+        with suppress(WebDriverException):  # The page is giving way to the next.
+            return browser.execute_script("return window.awaitsClick")
+
+    wait_for(lambda: click() and not was_missed(), label)
     see(browser, then)
 
 
 def double_click(browser, then):
-    """On the first button. A browser may merge two presses, so one is sent for certain just before its own."""
-    browser.execute_script(
-        "const form = document.forms[0];"
-        "fetch(location.href, {method: 'POST', body: new URLSearchParams(new FormData(form)), keepalive: true})"
-    )
-    webdriver.ActionChains(browser).double_click(browser.find_element("tag name", "button")).perform()
+    """On the first button. It is one script, so that the page cannot redraw its buttons between the presses."""
+    browser.execute_script(DOUBLE_CLICK)
     see(browser, then, gone="Not done")

@@ -85,7 +85,9 @@ def offline(test):
         ]
         again = [sys.executable, "-m", "pytest", "-qm", "peer", f"--basetemp={scratch}/offline", node]
         env = {OFFLINE: "1", "PATH": os.environ["PATH"], "HOME": str(scratch / "user"), "LANG": "C.UTF-8"}
-        done = subprocess.run([*enter, *again], env=env, capture_output=True, text=True)
+        # As by Ctrl-C, so that a test that hangs closes its browser and says where it was.
+        limit = ["timeout", "--foreground", "--signal=INT", "--kill-after=60", str(2 * PATIENCE)]
+        done = subprocess.run([*limit, *enter, *again], env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
     return isolated
