@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 import signal
@@ -11,6 +12,7 @@ from tests.support.cli import Gate
 from tests.support.programs import web_server
 from tests.support.repair import Rig
 
+gc.set_threshold(50_000)  # Collecting the tests makes many objects and little garbage.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
@@ -39,6 +41,7 @@ def _ctrl_c_is_heard():
 def _gate_is_imported():
     """A module that was first imported while a test had patched something would keep the patch for later tests."""
     forked.import_gate()
+    gc.freeze()  # All that is loaded by now stays, so no later search for garbage need look at it.
 
 
 @pytest.fixture(autouse=True, scope="session")

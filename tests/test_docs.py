@@ -27,6 +27,7 @@ MAY_EXIT_1 = r"gate (status|doctor|service status)"
 # These need what only their own tests set up: a real export, PostgreSQL, a service manager, other shells, answers,
 # a remote.
 ELSEWHERE = r"gate import|GATE_DB|gate service install$|gate completion|gate init$|gate apply --pr"
+NEEDS_A_SHELL = r"^(?!gate )|[^\w ,.:/=@+-]"  # Anything but plain words after `gate`.
 
 
 def commands():
@@ -90,21 +91,29 @@ def gate(scenes, line):
     gate.close()
 
 
-@pytest.mark.parametrize("line", sorted(set(commands())), ids=lambda line: line[:60])
+LINES = sorted(set(commands()))
+# One example of each command starts the installed gate, which shows that the command imports all that it needs.
+STARTED_AFRESH = {tuple(line.split()[:2]): line for line in LINES}.values()
+
+
+@pytest.mark.parametrize("line", LINES, ids=lambda line: line[:60])
 def test_a_documented_command_works(gate, line):
     if re.match(r"gate (run|serve(?! --urls))", line):  # These go on until they are stopped.
         running = gate.start(*shlex.split(line)[1:], *["--port", "0"] * ("serve" in line))
         assert running.stdout.readline().startswith(("Check", "Review page", "Wake URL", "http"))
         return
-    done = subprocess.run(
-        ["sh", "-c", line.replace("/path/to", str(ROOT / "wrappers"))],
-        cwd=gate.project,
-        env=gate.env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-    )
+    if line in STARTED_AFRESH or re.search(NEEDS_A_SHELL, re.sub("'[^']*'", "", line)):
+        done = subprocess.run(
+            ["sh", "-c", line.replace("/path/to", str(ROOT / "wrappers"))],
+            cwd=gate.project,
+            env=gate.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+    else:
+        done = gate(*shlex.split(line)[1:])
     assert done.returncode in ((0, 1) if re.match(MAY_EXIT_1, line) else (0,)), done.stdout + done.stderr
     assert "gate: " not in done.stderr
 

@@ -18,6 +18,7 @@ from tests.support import forked
 GATE = str(Path(sys.executable).with_name("gate"))
 QUICK = ("--confirm-delay", "0", "--settle", "0")
 PATIENCE = 300  # Seconds. Scheduled work yields, so beside busy workers it gets a twentieth of a processor.
+READ_AT_START = ("PYTHON", "LD_", "LC_", "TMPDIR")  # A forked command would not heed these variables.
 GIT = {
     "GIT_AUTHOR_NAME": "test",
     "GIT_AUTHOR_EMAIL": "test@example.com",
@@ -106,16 +107,18 @@ class Gate:
             **env,
         }
         self.program, self.forks = [GATE], True
+        self.launcher = ()  # A command that runs the program with fewer rights.
         self.opened = ["--write", str(self.notes)]
         self.started = []
         self.runs, self.told = self.tally("runs"), self.tally("told")
 
     def __call__(self, *arguments, code=None, cwd=None, env=None, stdin=""):
         argv, cwd, env = [*self.program, *map(str, arguments)], cwd or self.project, self.env | (env or {})
-        is_read_at_start = any(name.startswith(("PYTHON", "LD_", "LC_")) for name in env) or env["LANG"] != "C.UTF-8"
+        is_read_at_start = any(name.startswith(READ_AT_START) for name in env) or env["LANG"] != "C.UTF-8"
         if self.forks and self.program == [GATE] and not is_read_at_start:
-            done = forked.run(argv, cwd, env, stdin)
+            done = forked.run(argv, cwd, env, stdin, self.launcher)
         else:
+            argv = [*self.launcher, *argv]
             done = subprocess.run(argv, cwd=cwd, env=env, input=stdin, capture_output=True, text=True, timeout=600)
         assert "Traceback" not in done.stderr, done.stderr
         assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}{done.stderr}{self.log}"
@@ -123,7 +126,7 @@ class Gate:
 
     def start(self, *arguments, env=None):
         process = subprocess.Popen(
-            [*self.program, *map(str, arguments)],
+            [*self.launcher, *self.program, *map(str, arguments)],
             cwd=self.project,
             env=self.env | (env or {}),
             stdin=subprocess.DEVNULL,
@@ -220,10 +223,11 @@ class Gate:
             process.stdout.close()
         if any(self.home.glob("daemon*/pid")):
             self("shutdown")
-        for process in self.background():
-            with suppress(psutil.NoSuchProcess):
-                process.terminate()
-        wait_for(lambda: not self.background(), "gate's work in the background to end")
+        if left := self.background():
+            for process in left:
+                with suppress(psutil.NoSuchProcess):
+                    process.terminate()
+            wait_for(lambda: not self.background(), "gate's work in the background to end")
 
     def background(self):
         """What gate has started for this home and left running, such as a new check's trial in a copy."""

@@ -16,7 +16,7 @@ def means(request, monkeypatch):
 @pytest.fixture
 def user(gate, means):
     """The `gate` command, run by an ordinary user whose project is in their home."""
-    gate.program = [*systems.before_command(means), *gate.program]
+    gate.launcher = tuple(systems.before_command(means))
     gate.project = gate.root / "user/shop"
     gate.project.mkdir()
     return gate

@@ -19,7 +19,7 @@ PROBE = "grep -q fixed state || { echo 'AssertionError: it is broken'; exit 1; }
 def test_a_whole_repair_starts_git_under_fifty_times_and_copies_dependencies_at_most_once(gate, means):
     calls = gate.root / "calls"
     gate.write("../shim/git", f'#!/bin/sh\necho "$1" >> {calls}\nexec {shutil.which("git")} "$@"\n').chmod(0o755)
-    gate.program = [*systems.before_command(means), *gate.program]
+    gate.launcher = tuple(systems.before_command(means))
     gate.env["PATH"] = f"{gate.root}/shim:{gate.env['PATH']}"
     gate.git("init", "-q")
     gate.write("node_modules/library.js", "")
