@@ -299,6 +299,8 @@ def _can_mount(loaded: LoadedCheck, listed: Collection[str]) -> bool:
 def _project(loaded: LoadedCheck) -> Path:
     """The top of the checkout. Raises `NoCopy` if no patch could be made for it."""
     origin = loaded.checkout.root
+    if refusal := sandbox.refusal(loaded.home):
+        raise NoCopy(refusal)
     if not shutil.which("git"):
         raise NoCopy("git is not installed, and gate makes its patches with it.")
     cwd = loaded.checkout.folder.resolve()

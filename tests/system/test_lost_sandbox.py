@@ -17,9 +17,9 @@ def set_up_then_lose(gate, *loss):
     gate.program = [sys.executable, "-I", "-S", systems.__file__, *loss, *gate.program]
 
 
-def test_no_agent_runs_once_the_sandbox_has_gone_until_the_owner_accepts_that(gate):
+def test_no_agent_or_fixer_runs_once_the_sandbox_has_gone_until_the_owner_accepts_that(gate):
     set_up_then_lose(gate, "--no-sandbox")
-    gate.once(FAILS, agent=IDLE, name="d")
+    gate.once(FAILS, "--fix", gate.runs.add, agent=IDLE, name="d")
     assert not gate.runs
     assert "The sandbox that gate was set up with (namespaces) no longer works here." in gate.told.text
     assert f"empty the file {gate.home / 'sandbox'}" in gate.told.text
