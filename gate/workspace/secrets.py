@@ -121,16 +121,15 @@ class Withholder:
                     covered[file] = None if b"\0" in data else safe  # A stand-in would corrupt a binary file.
         return covered
 
-    def may_alter(self, path: str, blob_id: str) -> bool:
+    def may_alter(self, blob_id: str) -> bool:
         """False where `in_history` need not be asked about a version of a file, which then need not be read."""
-        if blob_id in self._shown:
-            return False
-        return bool(self._opaque or self.look_alikes or not is_code(path) or holds(path))
+        return blob_id not in self._shown
 
     def in_history(self, path: str, data: bytes) -> bytes | None:
         """What the copy may hold of an old version of a file, or with no path, of a commit's message."""
         if holds(path) and is_sample(os.path.basename(path)):
-            return _masked(data, self._withheld)
+            masked = _masked(data, self._withheld)  # Its placeholders stay, but not a token that was pasted in.
+            return self._with_look_alikes(masked, source_tokens.long_words(masked))
         _, safe = self._cleaned(path, data)
         return data if safe != data and path and self._is_let_in(self.loaded.checkout.root / path) else safe
 

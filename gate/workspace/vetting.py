@@ -51,7 +51,7 @@ def take(private: PrivateRepository, common: Path, head: str | None, tips: list[
         each
         for each in objects.values()
         if each.kind != "tree"
-        and (each.kind != "blob" or each.size > LARGEST_OBJECT or secrets.may_alter(each.about, each.id))
+        and (each.kind != "blob" or each.size > LARGEST_OBJECT or secrets.may_alter(each.id))
     ]
     for each, data in _contents(private, searched):
         path = each.about if each.kind == "blob" else ""

@@ -34,6 +34,16 @@ def test_commits_keep_their_ids_and_lose_their_secrets(rig):
     assert [each for each in (live, gone, stashed, secret("key")) if each in seen] == []
 
 
+def test_a_token_that_was_taken_out_of_the_source_is_not_left_in_its_history(rig):
+    token = f"ghp_{secret('a')}{secret('b')[:10]}"
+    source = f'TOKEN = "{token}"\nKEY = {key("key")!r}\n'
+    write(rig.project().folder, {"client.py": source, ".env.example": f"TOKEN={token}\n"})
+    rig.sh("git add -A; git commit -qm Add; git rm -q client.py .env.example; git commit -qm 'Take the token out'")
+    with rig.job().prepare() as place:
+        seen = rig.act(place, EVERYTHING)
+    assert ('TOKEN = "ghp_' in seen, token in seen, secret("key") in seen) == (True, False, False)
+
+
 def test_a_probe_sees_a_clean_tree_though_a_secret_file_is_tracked(rig):
     write(rig.project().folder, {".env": f"TOKEN={secret('live')}\n", "a.key": key("key")})
     rig.sh("git add -A; git commit -qm More")
