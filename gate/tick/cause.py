@@ -53,7 +53,7 @@ class Inquiry:
         """`culprit` spares the search for a commit that is known already. Raises `GitFailed` and `CheckoutChanged`."""
         return (
             self._has_passed_before()
-            or self._difference.unmet_pin(self.failure.excerpt, self.copy.cancel)
+            or self._difference.unmet_pin(self.failure.excerpt)
             or self._difference.stale_submodule()
             or self._passes_in_a_copy()
             or self._fails_without_the_change()
@@ -199,7 +199,7 @@ class Inquiry:
 
     @cached_property
     def _difference(self) -> Difference:
-        return Difference(self.loaded, self.last.tree, self.copy.tree)
+        return Difference(self.copy, self.last.tree, self.copy.tree)
 
     @cached_property
     def _now(self) -> Trial | None:

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from gate.evidence.record import Evidence
 from gate.probe.run import ProbeResult
 from gate.repair import lacking
 from gate.repair.faithful import shows_its_errors, way_back
+from gate.system import process
 from gate.system.stamps import stat_of
 from gate.system.waiting import CancelToken
 from gate.workspace import files, tracker, trials
@@ -71,6 +72,13 @@ class Experiments(ExitStack):
         # A build tool may have made something without these sources, and must make it again with them.
         self._copy.touch(list(self.tree.listing(self.top).keys() & paths))
         return result
+
+    def run_tool(self, argv: Sequence[str]) -> process.Finished | None:
+        """A quick command, where the probe runs. With --ref that is a copy: the branch can choose what a name runs."""
+        loaded = self.loaded
+        if not loaded.check.ref:
+            return process.run(argv, cwd=loaded.checkout.folder, env=loaded.env, timeout=30, cancel=self.cancel)
+        return self._copy.space.run(argv, timeout=30) if self._copy and self._copy.turn_into(self.tree) else None
 
     def left_alone(self, path: str) -> bool:
         """Whether the copy has this ignored file as the owner does, so that no run there has built it again."""

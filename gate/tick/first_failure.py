@@ -74,8 +74,8 @@ def _since_a_commit_that_passes(copy: Experiments, failure: Evidence, compared: 
     if not (culprit := culprit_since(copy, compared, [passing])):
         return Finding(Blame.CODE, said)
     before = ask(copy.top, "rev-parse", f"{culprit.commit}~") or passing
-    change = Difference(copy.loaded, copy.at_commit(before), copy.at_commit(culprit.commit))
-    needs = change.unmet_pin(failure.excerpt, copy.cancel) or change.missing_variable(failure.excerpt)
+    change = Difference(copy, copy.at_commit(before), copy.at_commit(culprit.commit))
+    needs = change.unmet_pin(failure.excerpt) or change.missing_variable(failure.excerpt)
     return needs or Finding(Blame.CODE, f"{said} {culprit.in_words}", culprit=culprit)
 
 

@@ -13,13 +13,11 @@ from typing import NamedTuple
 
 from gate.evidence.rulebook import book
 from gate.ledger.records import Blame, Finding
-from gate.system import process
 from gate.system.git import ask
-from gate.system.waiting import CancelToken
 from gate.tick import versions
+from gate.tick.experiments import Experiments
 from gate.workspace import machine
 from gate.workspace.files import Change
-from gate.workspace.loaded import LoadedCheck
 from gate.workspace.passes import Passes
 from gate.workspace.revision import Tree, differing, submodule_at
 from gate.workspace.secret_paths import is_env_file, is_sample
@@ -63,7 +61,8 @@ class _ChangedList(NamedTuple):
 class Difference:
     """From the last tree that passed to the one that fails. Raises `GitFailed`."""
 
-    def __init__(self, loaded: LoadedCheck, old: Tree, new: Tree) -> None:
+    def __init__(self, copy: Experiments, old: Tree, new: Tree) -> None:
+        loaded, self.copy = copy.loaded, copy
         self.loaded, self.old, self.new, self.top = loaded, old, new, loaded.checkout.root
         self.paths = differing(old.listing(self.top), new.listing(self.top))
         # The check's tools look for their settings in its folder or above it, and in a `requirements` folder there.
@@ -79,14 +78,14 @@ class Difference:
         """A text that has the name of every test that the change adds."""
         return " ".join((self.added, *self.paths))
 
-    def unmet_pin(self, output: str, cancel: CancelToken) -> Finding | None:
+    def unmet_pin(self, output: str) -> Finding | None:
         """A pin of a language that the probe does not use, and that its failure does not name, is no cause."""
         for change in self._settings:
             name = os.path.basename(change.path)
             new_pins = versions.pins(name, change.after).items() - versions.pins(name, change.before).items()
             for program, allowed in sorted(new_pins):
                 is_used = self._may_use(_TOOLS_OF[program]) or re.search(rf"(?i)\b{program}\b", output)
-                found = self._version_of(program, cancel) if is_used else None
+                found = self._version_of(program) if is_used else None
                 if found is not None and versions.meets(found or "0", allowed) is False:
                     has = f"has {found}" if found else "cannot run it"
                     what = f"{self._changed(change.path)}. It asks for {program} {allowed}, and this machine {has}."
@@ -220,15 +219,15 @@ class Difference:
         found = (each for folder in self._installed_in(tools) for each in _versions_in(folder, package))
         return any(versions.meets(each, allowed) is not False for each in found)
 
-    def _version_of(self, program: str, cancel: CancelToken) -> str | None:
-        """Empty if the program cannot be run. None if it is not here, and so was not needed to pass."""
+    def _version_of(self, program: str) -> str | None:
+        """Empty if the program cannot be run. None if it cannot be asked, or is not here and so was not needed."""
         loaded, names = self.loaded, [program]
         if program == "python":
             names = [*re.findall(r"\S*python[\d.]*(?!\S)", loaded.check.command), ".venv/bin/python", "python3"]
         if not (path := next(filter(None, (machine.find_program(loaded, name) for name in names)), None)):
             return None
-        argv = (path, "version" if program == "go" else "--version")
-        ran = process.run(argv, cwd=loaded.checkout.folder, env=loaded.env, timeout=30, cancel=cancel)
+        if not (ran := self.copy.run_tool((path, "version" if program == "go" else "--version"))):
+            return None
         return found[0] if not ran.code and (found := re.search(r"\d+\.\d+(?:\.\d+)?", ran.output)) else ""
 
 

@@ -68,6 +68,14 @@ def test_their_code_runs_confined_and_a_remedy_never_runs_it(user, team):
     assert (list(team.root.glob("x")) + list(team.root.glob("user/x")), where.lines) == ([], [f"{team.project}/app"])
 
 
+def test_a_pushed_interpreter_is_asked_for_its_version_in_the_sandbox(team):
+    probe = "test ! -e .python-version"
+    tick(team, probe)
+    team.write("../theirs/app/.venv/bin/python", f"#!/bin/sh\ntouch {team.root}/x; echo Python 3.1.0").chmod(0o755)
+    push(team, {"app/.python-version": "3.99"})
+    assert ("has 3.1.0" in tick(team, probe)["reason"], (team.root / "x").exists()) == (True, False)
+
+
 def test_a_failed_fetch_is_the_machines_and_force_pushes_leave_one_checkout(team):
     tick(team)
     shutil.move(team.root / "remote.git", team.root / "away")
