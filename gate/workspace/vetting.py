@@ -50,8 +50,7 @@ def take(private: PrivateRepository, common: Path, head: str | None, tips: list[
     searched = [
         each
         for each in objects.values()
-        if each.kind != "tree"
-        and (each.kind != "blob" or each.size > LARGEST_OBJECT or secrets.may_alter(each.id))
+        if each.kind != "tree" and (each.kind != "blob" or each.size > LARGEST_OBJECT or secrets.may_alter(each.id))
     ]
     for each, data in _contents(private, searched):
         path = each.about if each.kind == "blob" else ""
