@@ -13,7 +13,7 @@ from gate.tick import repeats
 from gate.tick.admission import TickContext
 from gate.tick.remedies import Tried, try_remedies
 from gate.tick.runs import Runs
-from gate.wording import sentences
+from gate.wording import DAY, sentences
 
 
 class Observation(NamedTuple):
@@ -39,7 +39,9 @@ def observe(context: TickContext) -> Observation:
         return failure
     runs = Runs(context)
     may_skip = context.loaded.check.if_changed and not runs.context.incident and Cause.PERSON not in context.causes
-    if may_skip and runs.trees and runs.trees.has_passed_as_it_is():
+    # A date, a service or a file that gate does not watch can break the same code, so no pass is trusted for good.
+    trusted_for = max(DAY, 10 * (context.check_state.period or 0))
+    if may_skip and runs.trees and runs.trees.has_passed_as_it_is(since=time.time() - trusted_for):
         reason = "The checkout is unchanged since it passed, and so is the machine."
         seen = Observation(Outcome.SKIPPED, reason, runs.history, SkipReason.UNCHANGED)
     else:

@@ -27,20 +27,21 @@ class Trees:
         self._machine = self._machine or machine.fingerprint(self.loaded, self.now)
         return self._machine
 
-    def has_passed_as_it_is(self) -> bool:
+    def has_passed_as_it_is(self, since: float) -> bool:
         self._tracker.save()
-        return bool(self.now and self.passes.holds(self.now, self.fingerprint))
+        return bool(self.now and self.passes.holds(self.now, self.fingerprint, self._ignored, since))
 
     def before_run(self) -> None:
         self._scanned_ns = time.time_ns()
         self._scan = self._tracker.scan(partial(changes.uncommitted, with_ignored=True))
+        self._ignored = self._scan.status.ignored if self._scan else ()
         self.probed = self.now = self._tracker.tree(self._scan)
 
     def after_run(self, *, passed: bool) -> None:
         self._machine, self.steady = None, True
         # Most ticks pass on a tree that has passed before, and those have nothing to learn from a second look.
         is_routine = passed and not self._tracker.last_run_wrote
-        if self._scan and not (is_routine and self.now and self.passes.renew(self.now, self.fingerprint)):
+        if self._scan and not (is_routine and self.now and self.passes.renew(self.now, self.fingerprint, self._ignored)):
             self._look_again(self._scan, passed=passed)
         self._tracker.save()
 
@@ -79,8 +80,8 @@ class Trees:
             self.probed, self.steady = self.now, True  # A commit of what was there already changes no code.
         if not passed and self.now:
             self.passes.note_failure(self.now)
-        elif passed and self.probed and not self.passes.renew(self.probed, self.fingerprint):
-            self.passes.add(self.probed, self.fingerprint, before.status.ignored, is_certain=self.steady)
+        elif passed and self.probed and not self.passes.renew(self.probed, self.fingerprint, self._ignored):
+            self.passes.add(self.probed, self.fingerprint, self._ignored, is_certain=self.steady)
 
     def _scan_after(self, before: Scan) -> Scan | None:
         """Most of `git status` is the search for new files. The folders' times show where there can be any."""

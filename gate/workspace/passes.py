@@ -7,7 +7,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
@@ -18,8 +18,9 @@ from gate.redact import PLACEHOLDER
 from gate.system import git
 from gate.system.digest import digest_of_options
 from gate.system.home import private_folder, write_private
-from gate.system.stamps import content_of
+from gate.system.stamps import content_of, stat_of
 from gate.workspace import files
+from gate.workspace.file_types import is_generated
 from gate.workspace.files import Blob, Change
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.machine import Fingerprint, is_cache, listening
@@ -59,10 +60,20 @@ class Passes:
         found = _load(self._file(tree))
         return found if found and found.is_certain else None
 
-    def holds(self, tree: Tree, machine: Fingerprint) -> bool:
-        """Whether the tree has passed on this machine as it is now, and has not failed since."""
+    def holds(self, tree: Tree, machine: Fingerprint, ignored: Sequence[str] = (), since: float = 0) -> bool:
+        """Whether the tree has passed on this machine as it is now, after `since`, and has not failed again.
+
+        A probe may read what git ignores. `ignored` is the present list of that, in which there may be new files.
+        """
         found = self.of(tree)
-        return bool(found and found.machine == machine and not found.failed_since)
+        if not found or found.machine != machine or found.failed_since or found.when < since:
+            return False
+        for path in {*found.ignored, *self._lasting(ignored)}:
+            # Builds and other checks write to ignored folders all day, so only a folder's loss counts.
+            is_output = path.endswith("/") or is_generated(path)
+            if not (about := stat_of(f"{self._top}/{path}")) or (about.st_ctime > found.when and not is_output):
+                return False
+        return True
 
     def newest_first(self) -> Iterator[Pass]:
         return filter(None, map(_load, _newest_first(self._folder, f"{self._prefix}*")))
@@ -70,10 +81,10 @@ class Passes:
     def last(self) -> Pass | None:
         return next(self.newest_first(), None)
 
-    def renew(self, tree: Tree, machine: Fingerprint) -> bool:
+    def renew(self, tree: Tree, machine: Fingerprint, ignored: Sequence[str]) -> bool:
         """Notes the time, if all else about this pass is on record already."""
         known = self.of(tree)
-        if not known or (known.tree, known.machine) != (tree, machine):
+        if not known or (known.tree, known.machine, known.ignored) != (tree, machine, self._lasting(ignored)):
             return False
         if known.failed_since:
             self._store(known._replace(failed_since=False))
@@ -85,9 +96,7 @@ class Passes:
         """A pass that is not certain is kept only for want of a better one to compare a failure with."""
         if not is_certain and any(each.is_certain for each in self.newest_first()):
             return
-        no_caches = (path for path in ignored if not any(map(is_cache, path.split("/"))))
-        lasting = list(islice((path for path in no_caches if os.path.lexists(self._top / path)), MOST_IGNORED))
-        self._store(Pass(tree, time.time(), machine, listening(), lasting, is_certain))
+        self._store(Pass(tree, time.time(), machine, listening(), self._lasting(ignored), is_certain))
         if not self.loaded.checkout.is_wide:
             self._keep_edits(tree)
         _prune(self._folder, "pass-*", MOST_PASSES)
@@ -112,6 +121,11 @@ class Passes:
             for path in paths
             if path not in lost
         ]
+
+    def _lasting(self, ignored: Iterable[str]) -> list[str]:
+        """Those of the ignored paths that are there, and are no caches."""
+        no_caches = (path for path in ignored if not any(map(is_cache, path.split("/"))))
+        return list(islice((path for path in no_caches if os.path.exists(f"{self._top}/{path}")), MOST_IGNORED))
 
     def _blobs(self, trees: Sequence[Tree], wanted: Collection[tuple[str, str]]) -> dict[tuple[str, str], Blob]:
         """By path and entry. Each comes from this store, from the checkout, or else from git."""

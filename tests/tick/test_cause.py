@@ -373,6 +373,21 @@ def test_if_changed_skips_any_tree_that_has_passed_on_this_machine_as_it_is(gate
     assert outcomes == ["passed", "skipped", "skipped", "passed", "failing", "failing"]
 
 
+def test_if_changed_probes_again_when_an_ignored_file_changes_or_the_pass_is_old(gate):
+    gate.write(".gitignore", "local.*\n")
+    tick = healthy(gate, f"date > local.report; {SUMS}", "--if-changed")
+    local = gate.project / "local.ini"
+    for change in (local.touch, partial(local.write_text, "debug = 1"), local.unlink):
+        change()
+        assert [tick()["outcome"] for _ in range(2)] == ["passed", "skipped"]
+    (gate.project / "local.report").unlink()
+    tick = healthy(gate, SUMS, "--if-changed")
+    assert tick()["outcome"] == "skipped"
+    for file in gate.home.glob("revisions/c/pass-*"):
+        os.utime(file, (time.time() - 90_000,) * 2)
+    assert tick()["outcome"] == "passed"
+
+
 def test_a_suite_that_passes_and_sits_in_watch_mode_wakes_nothing(gate):
     time_out_on(gate, "Waiting")
     gate.write("check")
