@@ -121,7 +121,8 @@ def _why_unfit(space: Workspace, change: Change, was_there: Callable[[bytes], bo
     if new.startswith(_COMPILED):
         return "it is a compiled program"
     # A look-alike that the agent has split over lines could not be turned back into the real token.
-    pieces = (re.escape(piece) for each in space.secrets.look_alikes.values() for piece in (each[-16:-8], each[-8:]))
+    ends = (piece for each in space.secrets.look_alikes.values() for piece in (each[-16:-8], each[-8:]))
+    pieces = (re.escape(piece) for piece in ends if len(piece) == 8)
     unwanted = {
         "it holds redacted text": [PLACEHOLDER.encode(), STAND_IN.encode(), *pieces],
         "it holds a secret": [re.escape(value) for value in (*space.secrets.values, *space.secrets.look_alikes)],

@@ -46,6 +46,7 @@ _TOLERATED = (
     r"(?i)baseline|suppress|known[-_]?(?:fail|issue|error|bad)|xfail|expected[-_]?fail|quarantine|allow[-_]?list"
     r"|white[-_]?list|^\.betterer|\.supp$|^\.(?:trivy|gitleaks|semgrep|codespell)ignore|^\.nsprc|^audit-ci|^deny\.toml"
 )
+_SETTINGS = tuple(".json .jsonc .yml .yaml .toml .ini .cfg .cnf .conf .config .properties .xml .plist rc".split())  # noqa: SIM905
 _LOCK_FILE = r"(?:\.lock|[-.]lock\.(?:json|yaml)|go\.sum|npm-shrinkwrap\.json)$"
 # Files that say how a project is built, and usually what it depends on.
 _MANIFEST = (
@@ -114,6 +115,13 @@ def lists_what_is_tolerated(path: str) -> bool:
 
 def _is_data_called(pattern: str, path: str) -> bool:
     return bool(re.search(pattern, path.rpartition("/")[2])) and not (is_code(path) or is_doc(path))
+
+
+def is_settings(path: str) -> bool:
+    """By its format, or for code, such as `local_settings.py` or `config/db.js`, by its name."""
+    name = path.lower()
+    is_so_named = "config" in name or "settings" in name or "secret" in name or "credential" in name
+    return name.endswith(_SETTINGS) or (is_so_named and is_code(path))
 
 
 def is_lock_file(path: str) -> bool:

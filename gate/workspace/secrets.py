@@ -129,7 +129,7 @@ class Withholder:
         """What the copy may hold of an old version of a file, or with no path, of a commit's message."""
         if holds(path) and is_sample(os.path.basename(path)):
             masked = _masked(data, self._withheld)  # Its placeholders stay, but not a token that was pasted in.
-            return self._with_look_alikes(masked, source_tokens.long_words(masked))
+            return self._with_look_alikes(path, masked, source_tokens.long_words(masked))
         _, safe = self._cleaned(path, data)
         return data if safe != data and path and self._is_let_in(self.loaded.checkout.root / path) else safe
 
@@ -154,7 +154,7 @@ class Withholder:
         words = source_tokens.long_words(data)  # Both steps need these, and finding them is most of their cost.
         if not (safe := self._without_known(path, data, words)):
             return safe, safe
-        return safe, self._with_look_alikes(safe, words if safe == data else source_tokens.long_words(safe))
+        return safe, self._with_look_alikes(path, safe, words if safe == data else source_tokens.long_words(safe))
 
     def _without_known(self, path: str, data: bytes, words: list[bytes] | None = None) -> bytes | None:
         name, held = os.path.basename(path), holds(path)
@@ -169,8 +169,8 @@ class Withholder:
             data = _masked(data, [os.fsencode(value) for _, value in values_of(path, data)])
         return _masked(data, self._withheld, words)
 
-    def _with_look_alikes(self, data: bytes, words: list[bytes]) -> bytes:
-        for token, look_alike in source_tokens.look_alikes(data, words).items():
+    def _with_look_alikes(self, path: str, data: bytes, words: list[bytes]) -> bytes:
+        for token, look_alike in source_tokens.look_alikes(path, data, words).items():
             if not any(token in value for value in self._let_through):
                 self.look_alikes[token] = look_alike
                 data = data.replace(token, look_alike)

@@ -1,14 +1,18 @@
-"""Finds the tokens and private keys that are written into a project's files, and makes a look-alike for each.
+"""Finds the credentials that are written into a project's files, and makes a look-alike for each.
 
-Every source file is searched, so this takes only what is unmistakable and can be found at the speed of copying.
+Every file is searched for what is unmistakable and can be found at the speed of copying: tokens and private keys.
+Settings and logs are few, and are also searched for what only its name gives away.
 """
 
 import re
 from collections.abc import Iterator
 from hashlib import shake_256
 
-from gate.redact import value_shapes, vendors
-from gate.redact.text import ALNUM, DIGITS, LOWER, UPPER, table
+from gate.redact import pairs, syntax, value_shapes, vendors
+from gate.redact.text import ALNUM, DIGITS, LOWER, UPPER, Text, table
+from gate.workspace import file_types
+
+LARGEST_SETTINGS, LARGEST_LOG = 64 << 10, 1 << 20
 
 _OF_A_TOKEN = f"{ALNUM}_.-"
 _AS_MARKS = table(_OF_A_TOKEN, "x" * len(_OF_A_TOKEN))
@@ -19,9 +23,11 @@ _STARTS = frozenset(each[:3] for each in _PREFIXES)
 _LEADS = {b"\\n": 1, b"\\t": 1, b":-": 1, b"%2": 2, b"%3": 2}
 _KEY_BLOCK = rb"BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(.{16,20000}?)-----END"
 _ALPHABETS = [each.encode() for each in (DIGITS, LOWER[:6], LOWER[6:], UPPER[:6], UPPER[6:])]  # Hex stays hex.
+# Quick to rule out: a name such as `password` with a value, or a login in a URL.
+_MAY_NAME_ONE = rb"""(?:pass|pwd|secret|token|key|authorization|cookie)[\w-]*+["'\] \t]*+[=:>,]|://[^\s/@]++@"""
 
 
-def look_alikes(data: bytes, words: list[bytes]) -> dict[bytes, bytes]:
+def look_alikes(path: str, data: bytes, words: list[bytes]) -> dict[bytes, bytes]:
     """Each secret in a text file, with a made-up one of the same form. One secret always gets the same one.
 
     `words` are the file's `long_words`.
@@ -33,6 +39,9 @@ def look_alikes(data: bytes, words: list[bytes]) -> dict[bytes, bytes]:
         for block in re.findall(_KEY_BLOCK, data, re.DOTALL):
             lines = re.findall(rb"(?<!\\)[A-Za-z0-9+/]{16,}", block)
             found |= {line: _scrambled(line) for line in lines if value_shapes.is_random(line.decode())}
+    for value in sorted(_named(path, data), key=len, reverse=True):  # One may hold another.
+        # An escape stays as it is, so that the file can still be parsed.
+        found.setdefault(value, re.sub(rb"(\\.|&\w+;)|[^\\&]+", lambda part: part[1] or _scrambled(part[0]), value))
     return found
 
 
@@ -55,6 +64,23 @@ def _tokens(words: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
             # The rest of an AWS key is too short to be told from a word. Its manuals' keys end in EXAMPLE.
             if (prefix == "AKIA" or value_shapes.is_opaque(rest)) and not rest.endswith("EXAMPLE"):
                 yield prefix.encode(), rest.encode()
+
+
+def _named(path: str, data: bytes) -> Iterator[bytes]:
+    """The passwords and keys in a file of settings or a log. Those among the tests are taken for made up."""
+    most = LARGEST_LOG if path.endswith(".log") else LARGEST_SETTINGS if file_types.is_settings(path) else 0
+    if len(data) >= most or file_types.is_test(path) or file_types.is_lock_file(path):
+        return
+    if not re.search(_MAY_NAME_ONE, data.lower()):
+        return
+    text, is_code = Text(data.decode("latin-1")), file_types.is_code(path)
+    # In code, what follows a name is an expression unless it is in quotes.
+    named = (span for span in pairs.find(text) if not is_code or text.raw[span.start - 1] in "\"'")
+    for start, end, kind, _ in (*syntax.in_urls(text), *named):
+        value = text.raw[start:end]
+        is_word = len(value) >= 8 and value.isascii() and kind in ("password", "secret", "token", "cookie")
+        if is_word and (value_shapes.is_opaque(value) or value_shapes.is_made_up(value)):
+            yield value.encode()
 
 
 def _scrambled(secret: bytes) -> bytes:

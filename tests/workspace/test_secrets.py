@@ -204,6 +204,30 @@ def test_a_token_that_is_only_in_the_source_is_never_seen_and_its_file_can_still
     assert patch.onto(patch.read(rig.folder))["calc.py"].data.decode() == source.replace("a - b", "a + b")
 
 
+def test_a_password_that_only_its_name_marks_is_never_seen_in_settings_which_can_still_be_repaired(gate):
+    forms = {
+        "config/db.yml": "password: {}\nretries: 0\n",
+        "local_settings.py": "SECRET_KEY = '{}'\nPASSWORD = vault9.read_pw2\n",
+        "local/launch.json": '{{"env": {{"DB": "postgres://app:{}@db/shop", "PASSWORD": "a7\\nQx9$kz"}}}}',
+        "local.properties": "MAPS_API_KEY={}\n",
+        "local.log": "GET / Authorization: Bearer {}\n",
+    }
+    values = {name: secret(name) for name in forms} | {"config/db.yml": secret("short")[-8:]}
+    for name, form in forms.items():
+        gate.write(name, form.format(values[name]))
+    gate.write(".gitignore", "local*\n")
+    gate.write("tests/fixture.yml", f"password: {secret('fixture')}\n")
+    gate.commit()
+    seen = gate.tally("seen")
+    agent = f"(cat {' '.join(forms)} tests/*; git log -p) > {seen}; sed -i s/s:.0/s:\\ 3/ config/db.yml; echo 1 > new"
+    gate.once(f"grep -q 'retries: 3' config/*.yml || {{ {scenes.FAILS}; }}", agent=agent)
+    assert [name for name, value in values.items() if value in seen.text] == []
+    assert [each for each in ("vault9.read_pw2", "@db/shop", "\\n", secret("fixture")) if each not in seen.text] == []
+    assert gate.status()["patch"]["files"] == ["config/db.yml", "new"]
+    gate("apply", code=0)
+    assert (gate.project / "config/db.yml").read_text() == f"password: {values['config/db.yml']}\nretries: 3\n"
+
+
 def test_a_token_is_found_after_an_escape_and_may_be_moved_but_not_split(rig):
     token = f"ghp_{secret('a')}{secret('b')[:10]}"
     files = {"line.json": f'"a\\n{token}"', "url.txt": f"?t%3D{token}", "run.sh": f"A=${{A:-{token}}}"}
