@@ -40,8 +40,8 @@ class Trees:
     def after_run(self, *, passed: bool) -> None:
         self._machine, self.steady = None, True
         # Most ticks pass on a tree that has passed before, and those have nothing to learn from a second look.
-        is_routine = passed and not self._tracker.last_run_wrote
-        if self._scan and not (is_routine and self.now and self.passes.renew(self.now, self.fingerprint, self._ignored)):
+        known = self.now if passed and not self._tracker.last_run_wrote else None
+        if self._scan and not (known and self.passes.renew(known, self.fingerprint, self._ignored)):
             self._look_again(self._scan, passed=passed)
         self._tracker.save()
 

@@ -1,7 +1,7 @@
 """Finds the credentials that are written into a project's files, and makes a look-alike for each.
 
-Every file is searched for what is unmistakable and can be found at the speed of copying: tokens and private keys.
-Settings and logs are few, and are also searched for what only its name gives away.
+Every file is searched for what is unmistakable and can be found at the speed of copying: tokens, private keys
+and passwords in URLs. Settings and logs are few, and are also searched for what only its name gives away.
 """
 
 import re
@@ -23,8 +23,9 @@ _STARTS = frozenset(each[:3] for each in _PREFIXES)
 _LEADS = {b"\\n": 1, b"\\t": 1, b":-": 1, b"%2": 2, b"%3": 2}
 _KEY_BLOCK = rb"BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(.{16,20000}?)-----END"
 _ALPHABETS = [each.encode() for each in (DIGITS, LOWER[:6], LOWER[6:], UPPER[:6], UPPER[6:])]  # Hex stays hex.
-# Quick to rule out: a name such as `password` with a value, or a login in a URL.
-_MAY_NAME_ONE = rb"""(?:pass|pwd|secret|token|key|authorization|cookie)[\w-]*+["'\] \t]*+[=:>,]|://[^\s/@]++@"""
+# These rule most files out, at a fraction of the cost of the redactor's finders.
+_NAME = re.compile(rb"""(?:pass|pwd|secret|token|key|authorization|cookie)[\w-]*+["'\] \t]*+[=:>,]""")
+_LOGIN = re.compile(rb"://[^\s/@]{9,300}+@[\w.-]*")
 
 
 def look_alikes(path: str, data: bytes, words: list[bytes]) -> dict[bytes, bytes]:
@@ -67,16 +68,18 @@ def _tokens(words: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _named(path: str, data: bytes) -> Iterator[bytes]:
-    """The passwords and keys in a file of settings or a log. Those among the tests are taken for made up."""
+    """Passwords in URLs, and in settings and logs any named secret. Those among the tests are taken for made up."""
     most = LARGEST_LOG if path.endswith(".log") else LARGEST_SETTINGS if file_types.is_settings(path) else 0
-    if len(data) >= most or file_types.is_test(path) or file_types.is_lock_file(path):
+    logins = _LOGIN.findall(data)
+    if not (logins or len(data) < most) or file_types.is_test(path):
         return
-    if not re.search(_MAY_NAME_ONE, data.lower()):
+    by_name = len(data) < most and not file_types.is_lock_file(path) and _NAME.search(data.lower())
+    if not (logins or by_name):
         return
-    text, is_code = Text(data.decode("latin-1")), file_types.is_code(path)
+    text = Text((data if by_name else b" ".join(logins)).decode("latin-1"))
     # In code, what follows a name is an expression unless it is in quotes.
-    named = (span for span in pairs.find(text) if not is_code or text.raw[span.start - 1] in "\"'")
-    for start, end, kind, _ in (*syntax.in_urls(text), *named):
+    named = (each for each in pairs.find(text) if not file_types.is_code(path) or text.raw[each.start - 1] in "\"'")
+    for start, end, kind, _ in (*syntax.in_urls(text), *(named if by_name else ())):
         value = text.raw[start:end]
         is_word = len(value) >= 8 and value.isascii() and kind in ("password", "secret", "token", "cookie")
         if is_word and (value_shapes.is_opaque(value) or value_shapes.is_made_up(value)):

@@ -209,6 +209,7 @@ def test_a_password_that_only_its_name_marks_is_never_seen_in_settings_which_can
         "config/db.yml": "password: {}\nretries: 0\n",
         "local_settings.py": "SECRET_KEY = '{}'\nPASSWORD = vault9.read_pw2\n",
         "local/launch.json": '{{"env": {{"DB": "postgres://app:{}@db/shop", "PASSWORD": "a7\\nQx9$kz"}}}}',
+        "db.py": "URL = 'mysql://app:{}@db'\n",
         "local.properties": "MAPS_API_KEY={}\n",
         "local.log": "GET / Authorization: Bearer {}\n",
     }
