@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from gate.ledger.records import Outcome, SkipReason, Status
 from tests.support.cli import PATIENCE, Gate
 
 ROOT = Path(__file__).parent.parent
@@ -116,6 +117,23 @@ def test_a_documented_command_works(gate, line):
         done = gate(*shlex.split(line)[1:])
     assert done.returncode in ((0, 1) if re.match(MAY_EXIT_1, line) else (0,)), done.stdout + done.stderr
     assert "gate: " not in done.stderr
+
+
+@pytest.mark.parametrize("line", ["gate why --json"])
+def test_the_page_on_json_names_just_the_fields_that_are_printed(gate, line):
+    sections = dict(re.findall(r"(?ms)^## (\w+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/json.md").read_text()))
+    status, why = gate.status("tests"), gate.json("why", "tests")
+    tick = why["tick"]
+    printed = {"Status": status, "Tick": tick, "Run": tick["heartbeat"], "Patch": status["patch"], "Why": why}
+    assert gate.json("once", "tests").keys() == tick.keys()
+    for title, fields in printed.items():
+        rows = re.findall(r"(?m)^\| `(.*?)` \| (.*)", sections[title])
+        assert sorted(name for names, _ in rows for name in names.split("`, `")) == sorted(fields)
+        for name, meaning in rows:
+            if (inner := re.search(r"`\{(.*?)\}`", meaning)) and (value := fields[name]):
+                assert inner[1].split(", ") == list(value[0] if isinstance(value, list) else value)
+    for title, words in (("Asleep", SkipReason), ("Tick", Outcome), ("Run", Status)):
+        assert [each for each in words if f"`{each}`" not in sections[title]] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
