@@ -133,7 +133,7 @@ def _open_pull_request(top: Path, branch: str, target: Target, message: Message,
     ran = process.run(argv, cwd=top, env=env, timeout=GH_TIMEOUT, stdin=message.body)
     output = redact(ran.output).strip()
     if (ran.code or ran.timed_out) and "already exists" not in output:
-        problem = output[-500:] or "it timed out."
+        problem = "it timed out." if ran.timed_out else output[-500:] or f"it exited with {ran.code}."
         raise GateError(f"gh opened no pull request: {problem}\nPushed it to {target.remote}, as {branch}.")
     urls: list[str] = re.findall(r"https?://\S+/pull/\d+", output)
     return urls[-1] if urls else f"for {branch}"

@@ -56,11 +56,13 @@ def test_the_commit_tells_the_story_as_plain_text_and_without_gh_is_pushed_all_t
 def test_a_failure_half_way_is_taken_up_again_and_one_pull_request_is_opened_and_followed_to_its_merge(gate):
     waiting_patch(gate)
     calls = gate.tally("calls")
-    install(gate, "gh", f"{calls.add}; [ $(wc -l < {calls}) = 2 ] && echo {URL}/pull/5 || {{ echo Log in; exit 4; }}")
+    install(gate, "gh", "exit 4")
     hook = gate.write(".git/hooks/pre-push", "#!/bin/sh\necho Not today; exit 1")
     hook.chmod(0o755)
     assert "tries again" in gate("apply", "--pr", code=2).stderr
     hook.unlink()
+    assert "it exited with 4" in gate("apply", "--pr", code=2).stderr
+    install(gate, "gh", f"{calls.add}; [ $(wc -l < {calls}) = 2 ] && echo {URL}/pull/5 || {{ echo Log in; exit 4; }}")
     assert "Log in" in gate("apply", "--pr", code=2).stderr
     assert all(f"{URL}/pull/5" in gate("apply", "--pr", code=0).stdout for _ in range(2))
     assert (len(calls), gate.git("rev-list", "--count", "main..gate/c-1")) == (2, "1\n")
