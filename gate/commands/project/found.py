@@ -14,11 +14,7 @@ class Found(NamedTuple):
     probe: str
     setup: str | None = None
     fix: str | None = None
-
-
-class Findings(NamedTuple):
-    checks: list[Found]
-    passed_over: list[str]  # A sentence for each command that looked right and is not.
+    unfit: str | None = None  # Why it only looks right, and is passed over.
 
 
 def text_of(path: Path) -> str:

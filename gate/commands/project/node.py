@@ -1,9 +1,10 @@
 """The checks that a package.json offers."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from gate.commands.project.found import Findings, Found, has, within_checkout
+from gate.commands.project.found import Found, has, within_checkout
 from gate.commands.project.scripts import Scripts, package_in
 
 SCRIPTS = {
@@ -22,24 +23,22 @@ ONE_RUN = {
 }
 
 
-def find(folder: Path) -> Findings:
+def find(folder: Path) -> Iterator[Found]:
     scripts, root = Scripts(folder), workspace_of(folder)
     tool = _manager(root)
-    findings = Findings([], [])
     for role, names in SCRIPTS.items():
         for name in names:
             if not (line := scripts.package.get(name)) or "no test specified" in line:
                 continue
             if why := scripts.why_unfit(_run(tool, name)):
-                findings.passed_over.append(f"`{_run(tool, name)}`, as {why}.")
+                yield Found(role, _run(tool, name), unfit=why)
                 continue
             flag = next((flag for ends, flag in ONE_RUN.items() if re.search(rf"(^|\s){ends}$", line)), "")
             fix = scripts.fixer(_run(tool, each) for each in FIXERS.get(role, ()))
             if not fix and re.fullmatch(r"(eslint|standard|xo|stylelint|oxlint)( [^&|;]*)?", line):
                 fix = _run(tool, name, "--fix")
-            findings.checks.append(Found(role, _run(tool, name, flag), _setup(root, tool), fix))
+            yield Found(role, _run(tool, name, flag), _setup(root, tool), fix)
             break
-    return findings
 
 
 def workspace_of(folder: Path) -> Path:

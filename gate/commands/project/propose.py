@@ -1,13 +1,14 @@
 """Chooses among what a project's manifests offer, and writes the choice as a check file."""
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
 
 from gate.checks.checkfile import FOLDER
 from gate.commands.project import node, python
-from gate.commands.project.found import Findings, Found, has, within_checkout
+from gate.commands.project.found import Found, has, within_checkout
 from gate.commands.project.scripts import Scripts
 
 _MANIFESTS = (FOLDER, "package.json", "pyproject.toml", "setup.py", "go.mod", "Cargo.toml", "Makefile")
@@ -21,33 +22,32 @@ MAKE_FIXERS = {"lint": ("lint-fix", "fix"), "format": ("fmt", "format")}
 HEAD = "# Written by `gate init`. After a change here, run `gate add`.\n"
 
 
-def _go(folder: Path) -> Findings:
-    setup = "go mod download" if has(folder, "go.sum") and not has(folder, "vendor") else None
-    found = [Found("test", "go test ./...", setup), Found("lint", "go vet ./...", setup)]
-    return Findings(found if has(folder, "go.mod") else [], [])
+def _go(folder: Path) -> Iterator[Found]:
+    if has(folder, "go.mod"):
+        setup = "go mod download" if has(folder, "go.sum") and not has(folder, "vendor") else None
+        yield Found("test", "go test ./...", setup)
+        yield Found("lint", "go vet ./...", setup)
 
 
-def _rust(folder: Path) -> Findings:
-    setup = "cargo fetch --locked" if has(folder, "Cargo.lock") else "cargo fetch"
-    found = [Found("test", "cargo test --workspace", setup)]
-    if shutil.which("cargo-clippy"):
-        found.append(Found("lint", "cargo clippy --workspace", setup))
-    if has(folder, "rustfmt.toml", ".rustfmt.toml"):
-        found.append(Found("format", "cargo fmt --all --check", setup, "cargo fmt --all"))
-    return Findings(found if has(folder, "Cargo.toml") else [], [])
+def _rust(folder: Path) -> Iterator[Found]:
+    if has(folder, "Cargo.toml"):
+        setup = "cargo fetch --locked" if has(folder, "Cargo.lock") else "cargo fetch"
+        yield Found("test", "cargo test --workspace", setup)
+        if shutil.which("cargo-clippy"):
+            yield Found("lint", "cargo clippy --workspace", setup)
+        if has(folder, "rustfmt.toml", ".rustfmt.toml"):
+            yield Found("format", "cargo fmt --all --check", setup, "cargo fmt --all")
 
 
-def _make(folder: Path) -> Findings:
-    scripts, findings = Scripts(folder), Findings([], [])
+def _make(folder: Path) -> Iterator[Found]:
+    scripts = Scripts(folder)
     for role, targets in MAKE_TARGETS.items():
         for probe in (f"make {target}" for target in targets if target in scripts.rules):
             if why := scripts.why_unfit(probe):
-                findings.passed_over.append(f"`{probe}`, as {why}.")
+                yield Found(role, probe, unfit=why)
                 continue
-            fix = scripts.fixer(f"make {target}" for target in MAKE_FIXERS.get(role, ()))
-            findings.checks.append(Found(role, probe, fix=fix))
+            yield Found(role, probe, fix=scripts.fixer(f"make {target}" for target in MAKE_FIXERS.get(role, ())))
             break
-    return findings
 
 
 FINDERS = {"node": node.find, "python": python.find, "go": _go, "rust": _rust, "make": _make}
@@ -58,12 +58,10 @@ def propose(folder: Path) -> tuple[dict[str, Found], list[str]]:
     chosen: dict[str, Found] = {}
     passed_over: list[str] = []
     for kind, find in FINDERS.items():
-        findings = find(folder)
-        passed_over += findings.passed_over
-        for each in findings.checks:
+        for each in find(folder):
             program = each.probe.split()[0]
-            if not shutil.which(folder / program if "/" in program else program):
-                passed_over.append(f"`{each.probe}`, as {program} is not installed.")
+            if each.unfit or not shutil.which(folder / program if "/" in program else program):
+                passed_over.append(f"`{each.probe}`, as {each.unfit or f'{program} is not installed'}.")
             elif each.role not in chosen:
                 chosen[each.role] = each
             elif kind != "make":
@@ -80,7 +78,7 @@ def missing_installs(folder: Path) -> list[str]:
     """The command that installs a Node project's dependencies, if it has none yet. uv, Go and cargo fetch their own."""
     if has(node.workspace_of(folder), "node_modules", ".pnp.cjs") or has(folder, "node_modules"):
         return []
-    return list({each.setup for each in node.find(folder).checks if each.setup and shutil.which(each.setup.split()[0])})
+    return list({each.setup for each in node.find(folder) if each.setup and shutil.which(each.setup.split()[0])})
 
 
 def as_yaml(prefix: str, chosen: dict[str, Found]) -> str:

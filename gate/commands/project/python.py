@@ -2,11 +2,12 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from gate import GateError
-from gate.commands.project.found import Findings, Found, has, text_of
+from gate.commands.project.found import Found, has, text_of
 from gate.system.document import Node
 from gate.tick import versions
 
@@ -32,10 +33,9 @@ TOOLS = (
 )
 
 
-def find(folder: Path) -> Findings:
-    findings = Findings([], [])
+def find(folder: Path) -> Iterator[Found]:
     if not has(folder, *MANIFESTS):
-        return findings
+        return
     try:
         project = Node(tomllib.loads(text_of(folder / "pyproject.toml")))
     except (ValueError, RecursionError) as error:
@@ -53,10 +53,9 @@ def find(folder: Path) -> Findings:
     prefix, setup = _runner(folder, project, [dependencies.get(tool.name, "") for tool in chosen.values()])
     for tool in chosen.values():
         if setup and tool.name not in (*dependencies, "python"):
-            findings.passed_over.append(f"`{tool.probe}`, as {tool.name} is not among the project's dependencies.")
+            yield Found(tool.role, tool.probe, unfit=f"{tool.name} is not among the project's dependencies")
         else:
-            findings.checks.append(Found(tool.role, prefix + tool.probe, setup, tool.fix and prefix + tool.fix))
-    return findings
+            yield Found(tool.role, prefix + tool.probe, setup, tool.fix and prefix + tool.fix)
 
 
 def _dependencies(project: Node) -> dict[str, str]:
