@@ -9,10 +9,8 @@ from typing import NamedTuple
 from gate.agents.record import Choice, Launch
 from gate.agents.transcript import Transcript
 from gate.system.document import Node
-from gate.system.sandbox import Rule
 
 Env = Mapping[str, str]
-Fence = Sequence[Rule]  # The rules of gate's sandbox, for a CLI that has a sandbox of its own.
 
 
 class Login(NamedTuple):
@@ -42,7 +40,7 @@ class Cli(NamedTuple):
     tested: str  # The version that gate is tested with.
     log_in: str  # What a person does to log in.
     find_login: Callable[[Env, Collection[str], str], Login]  # From variables, withheld names and a model.
-    invoke: Callable[[Choice, Launch, Login, Fence], Invocation]
+    invoke: Callable[[Choice, Launch, Login], Invocation]
     reports_cost: bool = False
     status: tuple[str, ...] = ()  # Arguments with which it tests its login, free of charge.
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
-from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
+from gate.agents.adapter import Cli, Env, Invocation, Login, billed, home, pick
 from gate.agents.environment import AWS, GOOGLE_CLOUD, cloud_files
 from gate.agents.record import COMMANDS, REVIEWER, Choice, Job, Launch
 from gate.agents.sources import guidance
@@ -68,7 +68,7 @@ def _stored_login(folder: Path, account: Path) -> str | None:
     return "your Claude subscription login"
 
 
-def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invocation:
+def invoke(choice: Choice, launch: Launch, login: Login) -> Invocation:
     helpers = pick(login.settings.table, ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport"), ())
     (settings := launch.space.scratch / "claude.json").write_text(json.dumps(helpers))
     argv = [

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from gate import GateError
-from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
+from gate.agents.adapter import Cli, Env, Invocation, Login, billed, home, pick
 from gate.agents.environment import ordinary
 from gate.agents.record import REVIEWER, Choice, Job, Launch
 from gate.agents.transcript import Transcript
@@ -100,16 +100,16 @@ def _off_the_command_line(name: str, provider: Node) -> tuple[dict[str, object],
     return {name: table}, secrets
 
 
-def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invocation:
+def invoke(choice: Choice, launch: Launch, login: Login) -> Invocation:
     is_nested = sandbox.enforcement() in (sandbox.NAMESPACE, sandbox.LANDLOCK)
     base = ":read-only" if launch.read_only else ":workspace"
-    paths = _paths(launch, fence, is_nested=is_nested)
+    paths = _paths(launch, is_nested=is_nested)
     # With the network off, a test could not even bind a loopback port.
     profile = {"extends": base, "filesystem": paths, "network": {"enabled": True}}
     settings = LOCKED_DOWN | login.settings.table | {"permissions.gate": profile}
     if sandbox.enforcement() == sandbox.LANDLOCK:
         settings["default_permissions"] = ":danger-full-access"
-    settings["shell_environment_policy.exclude"] = [each for each in login.variables if each not in launch.grant]
+    settings["shell_environment_policy.exclude"] = [each for each in login.variables if each not in launch.extra_env]
     if launch.job is Job.REVIEW:
         (instructions := launch.space.scratch / "reviewer.md").write_text(REVIEWER)
         settings |= BARE | {"model_instructions_file": str(instructions)}
@@ -135,10 +135,11 @@ def _bare_catalog(space: Workspace) -> str:
     return str(catalog)
 
 
-def _paths(launch: Launch, fence: Fence, *, is_nested: bool) -> dict[str, str]:
+def _paths(launch: Launch, *, is_nested: bool) -> dict[str, str]:
     """What Codex lets its commands touch. Inside gate's sandbox, all that is left is to keep its login from them."""
     folder = _folder(launch.space.loaded.env).resolve()
-    wanted = (rule for rule in fence if rule.access in ACCESS and not (is_nested and rule.access != sandbox.WRITE))
+    kinds = [sandbox.WRITE] if is_nested else ACCESS
+    wanted = (rule for rule in launch.sandbox_rules if rule.access in kinds)
     # Codex brings its own /dev, and can make a rule only for a plain file or a folder.
     paths = {path: ACCESS[access] for access, path, _ in wanted if path.is_dir() or path.is_file()}
     paths.pop(Path("/dev"), None)

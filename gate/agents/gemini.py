@@ -4,9 +4,10 @@ import json
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 
-from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
+from gate.agents.adapter import Cli, Env, Invocation, Login, billed, home, pick
 from gate.agents.environment import GOOGLE_CLOUD, cloud_files
 from gate.agents.record import COMMANDS, REVIEWER, Choice, Job, Launch
 from gate.agents.transcript import Transcript
@@ -87,7 +88,7 @@ def _dotenv(path: Path) -> dict[str, str | None]:
     return dotenv_values(path, encoding="utf-8-sig")
 
 
-def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invocation:
+def invoke(choice: Choice, launch: Launch, login: Login) -> Invocation:
     (own := launch.space.scratch / "gemini/.gemini").mkdir(parents=True)
     if "GEMINI_API_KEY" not in login.variables:
         for name in (*STORES, "google_accounts.json"):
@@ -97,7 +98,7 @@ def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invoca
         "security": {
             "auth": login.settings.value,
             # It keeps the key from commands, but would drop a secret that was passed in on purpose too.
-            "environmentVariableRedaction": {"enabled": not any(map(is_secret, launch.grant, launch.grant.values()))},
+            "environmentVariableRedaction": {"enabled": not any(starmap(is_secret, launch.extra_env.items()))},
         },
         "model": {"maxSessionTurns": choice.max_turns},
         "general": {"maxAttempts": 2, "enableAutoUpdate": False, "enableAutoUpdateNotification": False},

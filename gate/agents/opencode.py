@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from gate.agents.adapter import Cli, Env, Fence, Invocation, Login, billed, home, pick
+from gate.agents.adapter import Cli, Env, Invocation, Login, billed, home, pick
 from gate.agents.environment import AWS, GOOGLE_CLOUD, cloud_files
 from gate.agents.record import COMMANDS, REVIEWER, Choice, Job, Launch
 from gate.agents.sources import guidance
@@ -68,7 +68,7 @@ def _last_used(env: Env) -> str:
     return next(recent, "")
 
 
-def invoke(choice: Choice, launch: Launch, login: Login, fence: Fence) -> Invocation:
+def invoke(choice: Choice, launch: Launch, login: Login) -> Invocation:
     # The last rule that matches wins, so each "*" comes before its exceptions.
     permission = {
         "*": "deny",

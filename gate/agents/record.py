@@ -1,12 +1,13 @@
 """What goes into one agent run, and what comes out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from gate.system.sandbox import Rule
     from gate.workspace.workspace import Workspace
 
 COMMANDS = ("gate probe", "git log", "git show")  # The shell commands that a CLI is allowed, each with any arguments.
@@ -44,8 +45,9 @@ class Launch(NamedTuple):
     prompt: str
     timeout: float
     max_cost: float
-    grant: Mapping[str, str]  # Variables that it gets beyond the ordinary ones: for `gate probe`, and --pass-env.
+    extra_env: Mapping[str, str]  # What it gets beyond the ordinary variables: for `gate probe`, and --pass-env.
     excerpt: str = ""  # The redacted failure, for a model that cannot look for itself.
+    sandbox_rules: Sequence["Rule"] = ()  # Filled in by `run`, for a CLI that has a sandbox of its own.
 
     @property
     def read_only(self) -> bool:

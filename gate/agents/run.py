@@ -33,14 +33,14 @@ def run(choice: Choice, launch: Launch) -> Reply:
         if login.problem:
             raise GateError(login.problem)
         confined = _confined(launch, login.variables, login.files, choice.use)
-        return _follow(adapter.invoke(choice, launch, login, confined.rules), confined)
+        return _follow(adapter.invoke(choice, launch._replace(sandbox_rules=confined.rules), login), confined)
     except GateError as error:
         return Reply(Ending.UNAVAILABLE, cause=loaded.redact(f"{choice.label} could not start: {error}"))
 
 
 def _confined(launch: Launch, variables: Env, logins: Sequence[Path], line: str) -> Confinement:
     loaded = launch.space.loaded
-    env = {**ordinary(loaded.env), **variables, **launch.grant}
+    env = {**ordinary(loaded.env), **variables, **launch.extra_env}
     # A login may be in the macOS keychain, or in a desktop's keyring, which is asked over the session's bus.
     bus = re.findall(r"unix:path=([^,;]+)", variables.get("DBUS_SESSION_BUS_ADDRESS", ""))
     logins = [*logins, home(loaded.env) / "Library/Keychains", *map(Path, bus)]

@@ -34,6 +34,11 @@ class Evidence:
     excerpt: str
     refused: bool = False  # A service failure that is nothing more than a refused connection.
 
+    @property
+    def is_out_of_bounds(self) -> bool:
+        """Whether the probe printed a number beyond --min-value or --max-value."""
+        return self.rule in ("max-value", "min-value")
+
     def overlaps(self, failures: Iterable[str]) -> bool:
         return not tests_of(self.failures).isdisjoint(tests_of(failures))
 

@@ -187,7 +187,7 @@ def _since(incident: Incident) -> str:
 def _state(incident: Incident) -> str:
     if incident.evidence.kind is not Kind.SERVICE:
         return "failing"
-    return "out of bounds" if incident.evidence.rule in ("max-value", "min-value") else "down"
+    return "out of bounds" if incident.evidence.is_out_of_bounds else "down"
 
 
 def gist_of(failure: Evidence) -> str:

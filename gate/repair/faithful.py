@@ -18,18 +18,17 @@ _ERROR = r"(?:Error|Exception)\b[^:\n]{0,40}: (.+)"
 _MANIFESTS = ("go.mod", "go.work", "Cargo.toml", "package.json", "Makefile", "pytest.ini", "conftest.py")
 
 
-def doubt(space: Workspace, wanted: Evidence, result: ProbeResult) -> tuple[str, bool]:
-    """Why the workspace will not do for a repair, or "" if it will, and whether it showed the failure."""
-    reproduced = shows_the_failure(space, wanted, result)
-    if (leak := way_back(space, result)) or reproduced:
-        return leak or "", reproduced
+def why_unfaithful(space: Workspace, wanted: Evidence, result: ProbeResult) -> str:
+    """Why the workspace will not do for a repair, or "" if it will."""
+    if (leak := way_back(space, result)) or shows_the_failure(space, wanted, result):
+        return leak or ""
     where = "in a copy of the checkout" if space.git else "when confined"
     how = f"fails differently {where}: {result.evidence.reason}" if result.evidence else f"passes {where}."
     if "sandbox_apply" in result.output:  # sandbox-exec cannot start inside itself. SwiftPM and Chromium start it.
         how += " It starts a sandbox of its own: pass it --disable-sandbox or --no-sandbox."
     elif space.move:
         how += " If it depends on where it runs, --workspace in-place would allow a repair."
-    return f"The probe {how}", False
+    return f"The probe {how}"
 
 
 def shows_the_failure(space: Workspace, wanted: Evidence, result: ProbeResult) -> bool:

@@ -9,7 +9,7 @@ from stat import S_IMODE, S_ISREG
 
 from gate.evidence.record import Evidence, Kind
 from gate.repair import lacking, rerun
-from gate.repair.faithful import doubt, shows_its_errors, shows_the_failure
+from gate.repair.faithful import shows_its_errors, shows_the_failure, why_unfaithful
 from gate.system.locks import try_lock
 from gate.system.waiting import CancelToken
 from gate.workspace import changes, trials, workspace
@@ -65,7 +65,7 @@ class AgentWorkspace:
         self.reproduced: bool | None = None  # Whether the probe shows the failure here. None if it was not run.
         self.find_needs: Callable[[], str] = lambda: ""  # Names the options with which the probe would show it.
         self.left_out: tuple[str, ...] = ()  # Set by `patch`: a sentence for each edit that it could not take.
-        self.grant = rerun.enable(space)
+        self.extra_env = rerun.enable(space)
         self._opened = space.scratch.stat().st_ctime_ns  # Now, by the file system's clock: `enable` wrote there.
         self._probe_runs: list[Writes] = []  # What each `gate probe` wrote.
         self._folder = space.loaded.checkout.folder.resolve()
@@ -100,7 +100,7 @@ def prepare(loaded: LoadedCheck, evidence: Evidence, cancel: CancelToken) -> Ite
     """Raises `Busy` if the agent must work in place and someone else is doing so."""
     with ExitStack() as stack:
         try:
-            if evidence.rule in ("max-value", "min-value"):
+            if evidence.is_out_of_bounds:
                 place = _for_diagnosis(loaded, cancel, stack, _OUTAGE)
             elif evidence.kind is Kind.SERVICE:
                 place = _for_outage(loaded, cancel, stack)
@@ -122,7 +122,7 @@ def _for_repair(loaded: LoadedCheck, evidence: Evidence, cancel: CancelToken, st
     if known and any(path in space.sources for path in known.written):
         known = None  # The probe rewrites sources. Only a run here keeps that from being taken for the agent's work.
     result = known.result if known else space.probe()
-    why, reproduced = doubt(space, evidence, result)
+    why, reproduced = why_unfaithful(space, evidence, result), shows_the_failure(space, evidence, result)
     if why and setup_failed:
         why = f"Its --setup, `{loaded.check.setup}`, failed in the copy. {why}"
 

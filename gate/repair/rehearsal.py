@@ -4,7 +4,7 @@ from gate.agents.checkup import GOOD, NOTE, PROBLEM, Remark
 from gate.evidence.record import Evidence
 from gate.probe.run import ProbeResult
 from gate.repair import lacking
-from gate.repair.faithful import doubt, shows_the_failure, way_back
+from gate.repair.faithful import shows_the_failure, way_back, why_unfaithful
 from gate.system.waiting import CancelToken
 from gate.workspace import trials, workspace
 from gate.workspace.copy import NoCopy
@@ -20,7 +20,7 @@ def try_workspace(loaded: LoadedCheck, failure: Evidence | None, cancel: CancelT
         with make(loaded, cancel) as space:
             trials.set_up(space)
             result = space.probe()
-            why = doubt(space, failure, result)[0] if failure else way_back(space, result)
+            why = why_unfaithful(space, failure, result) if failure else way_back(space, result)
             if result.evidence and not (failure or why):
                 why = f"The probe passes here, but fails {where}: {result.evidence.reason}"
 

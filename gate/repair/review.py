@@ -18,7 +18,7 @@ from gate.repair.lease import still_ours
 from gate.repair.limits import run_cost, time_limit
 from gate.repair.verify import Verification
 from gate.system.home import INSIDE
-from gate.wording import one_line
+from gate.wording import one_line, size_of
 from gate.workspace import file_types, workspace
 from gate.workspace.files import Change
 from gate.workspace.patch import for_reading
@@ -64,7 +64,7 @@ def review(run: Run, found: Verification, author: Reply) -> Review | None:
     assert run.agent.choice
     diff = redacted_diff(_diff(found.changes, run.evidence.excerpt), loaded.redact)
     left = min(run_cost(run.agent.profile) - (author.cost or author.estimate), run_cost(profile))
-    if len(diff.encode()) > DIFF_BYTES:
+    if size_of(diff) > DIFF_BYTES:
         return Review(Opinion.UNAVAILABLE, f"Its diff is over {DIFF_BYTES // 1000} KB.")
     if run.agent.choice.reports_cost and author.cost is None:
         return Review(Opinion.UNAVAILABLE, "The agent ended before it gave its cost, so the budget may be spent.")

@@ -114,7 +114,7 @@ def launch(run: Run, place: AgentWorkspace, context: str) -> Reply:
     if job is Job.REPAIR:
         sharing.lead(run)
     loaded.progress(f"{choice.label} is {'diagnosing' if place.why_read_only or run.is_outage else 'repairing'}")
-    order = Launch(place.space, job, prompt, timeout, run_cost(profile), place.grant, evidence.excerpt)
+    order = Launch(place.space, job, prompt, timeout, run_cost(profile), place.extra_env, evidence.excerpt)
     with place.attended():
         run.cancel.check()  # A process that has stalled past its lease since the launch may have been written off.
         reply = run_agent(choice, order)

@@ -10,7 +10,7 @@ from gate.incidents.decision import Decision
 from gate.ledger import budget, checks, heartbeats, incidents, outbox, patches, ticks, wakeups
 from gate.ledger.database import Database
 from gate.ledger.records import Blame, Cause, Incident, PatchRecord, SkipReason, Tick
-from gate.repair import mechanical, sharing
+from gate.repair import fixers, sharing
 from gate.repair.agent import Agent, agent_for
 from gate.repair.clean_tree import uncommitted_output
 from gate.tick.admission import TickContext
@@ -38,7 +38,7 @@ def escalate(context: TickContext, seen: Observation) -> Tick:
     with db.transaction():
         checks.note_health(db, check.name, seen.history, healthy=False)
         incident = _open_or_update(db, check.name, seen, failure, now)
-        if fixers_run := fix and mechanical.claim(db, context.loaded, incident, tick, agent, fix):
+        if fixers_run := fix and fixers.claim(db, context.loaded, incident, tick, agent, fix):
             decision = _FIXED
         else:
             incident, shared = sharing.follow(db, incident)
@@ -51,7 +51,7 @@ def escalate(context: TickContext, seen: Observation) -> Tick:
             outbox.post(db, notices.crash_loop(incident, seen.reason), now)
         wakeups.use_up(db, check.name, tick.id)
         ticks.finish(db, tick, seen.output)
-    return tick._replace(heartbeat=mechanical.offer(fixers_run, fix, context.cancel)) if fixers_run and fix else tick
+    return tick._replace(heartbeat=fixers.offer(fixers_run, fix, context.cancel)) if fixers_run and fix else tick
 
 
 def _facts(context: TickContext, seen: Observation, failure: Evidence, agent: Agent) -> Facts:
@@ -102,7 +102,7 @@ def _review_patches(context: TickContext, seen: Observation, failure: Evidence) 
 
 def _try_fixers(
     context: TickContext, seen: Observation, failure: Evidence, facts: Facts, agent: Agent
-) -> mechanical.Fix | None:
+) -> fixers.Fix | None:
     """Runs before the failure is recorded, so that nobody is told of a failure that is mended a moment later."""
     db, loaded, now = context.db, context.loaded, time.time()
     if not loaded.check.fix or Cause.STOP_HOOK in context.causes:
@@ -112,7 +112,7 @@ def _try_fixers(
     is_shared = sharing.waits_for_a_patch(db, incident)
     if is_shared or not calls_for_fixers(loaded.check, incident, _brought_up_to_date(db, facts, incident, agent), now):
         return None
-    return mechanical.try_fixers(db, loaded, incident, context.cancel)
+    return fixers.try_fixers(db, loaded, incident, context.cancel)
 
 
 def _open_or_update(db: Database, name: str, seen: Observation, failure: Evidence, now: float) -> Incident:

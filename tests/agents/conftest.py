@@ -21,4 +21,4 @@ def launch(tmp_path):
     check = Check(name="c", probe=("true",), cwd=tmp_path / "project")
     loaded = loaded_check(check, Home(tmp_path / "gate", tmp_path / "gate"), env)
     with workspace.empty(loaded, NEVER_CANCELLED) as space:
-        yield Launch(space, Job.REPAIR, PROMPT, timeout=60, max_cost=2, grant={})
+        yield Launch(space, Job.REPAIR, PROMPT, timeout=60, max_cost=2, extra_env={})

@@ -131,7 +131,7 @@ def test_its_environment_is_an_allow_list(launch):
         "f00d" * 6,
     )
     launch.space.loaded.env |= kept | dropped
-    launch = launch._replace(grant={"DB_PASSWORD": "x", "KEPT_BACK": "x"})
+    launch = launch._replace(extra_env={"DB_PASSWORD": "x", "KEPT_BACK": "x"})
     seen = dict(line.split("=", 1) for line in sh(launch, "env", withhold=("KEPT_BACK",)).summary.splitlines())
     assert seen.items() >= {**kept, "DB_PASSWORD": "x"}.items()
     assert seen.keys().isdisjoint([*dropped, "KEPT_BACK"])

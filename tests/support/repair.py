@@ -157,7 +157,7 @@ class Rig:
 
     def act(self, place, agent, *, check=True):
         boundary = place.space.boundary
-        _, env, prefix = boundary.confine(AGENT, ordinary(self.env) | place.grant, network=False, line="python")
+        _, env, prefix = boundary.confine(AGENT, ordinary(self.env) | place.extra_env, network=False, line="python")
         (place.space.scratch / "probe").unlink(missing_ok=True)  # The socket of an earlier act.
         with place.attended():
             return self.sh(agent, cwd=boundary.seen(place.space.check.cwd), env=env, prefix=prefix, check=check)
