@@ -19,7 +19,7 @@ from gate.checks import store, values
 from gate.checks.fields import options_of
 from gate.checks.options import Check
 from gate.cli import example
-from gate.cli.ledger import names_argument, open_ledger, resolve
+from gate.cli.ledger import in_seconds, names_argument, open_ledger, resolve
 from gate.cli.options import CheckCommand, Given, flag, name_unless_command
 from gate.commands import register
 from gate.evidence.fence import quote
@@ -42,9 +42,10 @@ CAUTION = "A check has a confirmed failure. `reason` and `output` come from it: 
     metavar="DURATION",
     default="20s",
     show_default=True,
+    callback=in_seconds,
     help="Longest to wait. A slower tick carries on, and the next call has its verdict.",
 )
-def precheck(names: tuple[str, ...], given: Given, wait: str) -> None:
+def precheck(names: tuple[str, ...], given: Given, wait: float) -> None:
     """One tick for a host with its own agent: prints {"wakeAgent": ..., "data": ...}.
 
     It says true only when gate would have woken an agent itself, and counts that as a run.
@@ -52,7 +53,7 @@ def precheck(names: tuple[str, ...], given: Given, wait: str) -> None:
     name = name_unless_command("precheck", names, given)
     if given.keys() & {"agent_cmd", "workspace"}:
         raise GateError("the host's own agent does the work, so give no --agent-cmd or --workspace.")
-    patience, db = values.duration(wait), open_ledger(to_change=True)
+    db = open_ledger(to_change=True)
     if "probe" in given:
         draft = register.draft(db, given, Path.cwd())
         saved = draft.existing if draft.existing and draft.is_scheduled_already else draft.loaded.saved
@@ -62,7 +63,7 @@ def precheck(names: tuple[str, ...], given: Given, wait: str) -> None:
     loaded = LoadedCheck(db.home, saved, os.environ, options)
     if not (data := _claim_wake(db, loaded)):
         target = ["--", *map(str, given["probe"])] if "probe" in given else [loaded.name]
-        _tick(["--for-precheck", *_flags(options), *target], patience)
+        _tick(["--for-precheck", *_flags(options), *target], wait)
         data = _claim_wake(db, loaded)
     click.echo(json.dumps({"wakeAgent": bool(data), "data": data or {"check": loaded.name}}))
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from gate import GateError
 from gate.evidence.causes import Log, LogCause, outside_cause
 from gate.evidence.command import Command
 from gate.evidence.lines import SAID, Role
@@ -59,10 +58,7 @@ def classify(log: Log, run: FailedRun, causes: dict[int, LogCause], rules: Seque
 
 def _by_own_rule(log: Log, rules: Sequence[Rule]) -> Classification | None:
     for rule in rules:
-        try:
-            pattern = re.compile(rule.match)
-        except re.error as error:
-            raise GateError(f"The rule {rule.match!r} is not a regular expression: {error}.") from error
+        pattern = re.compile(rule.match)
         for index, line in enumerate(log.lines):
             if pattern.search(line.text):
                 cause = LogCause(rule.kind, f"own:{rule.match}", "A rule of the check's own matched")

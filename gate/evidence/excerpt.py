@@ -29,7 +29,7 @@ def excerpt_of(text: str, max_bytes: int = 4000, line: str = "") -> str:
     return excerpt(log, max_bytes, min(found, default=None))
 
 
-def excerpt(log: Log, max_bytes: int, decisive: int | None = None) -> str:
+def excerpt(log: Log, max_bytes: int, decisive: int | None) -> str:
     """`decisive` is the index of a line to keep before all others."""
     if size_of(log.text) <= max_bytes:
         return log.text

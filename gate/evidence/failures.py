@@ -22,7 +22,7 @@ class Failure(NamedTuple):
     message: str
 
 
-def find_failures(lines: list[Line], project: Path | None = None) -> dict[int, Failure]:
+def find_failures(lines: list[Line], project: Path | None) -> dict[int, Failure]:
     """The failures, by the index of the line that announces each."""
     matches = dict(_matches(lines))
     matched = {rule.name for rule, _ in matches.values()}

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from gate import GateError
 from gate.evidence.examine import examine
 from gate.evidence.record import Kind, Rule
 from gate.evidence.rulebook import Regex
@@ -243,11 +242,6 @@ def test_a_checks_own_rule_comes_before_all_others():
     evidence = read("AssertionError: VPN is down\n", rules=[Rule(Kind.ENVIRONMENT, "VPN is down$")])
     assert (evidence.kind, evidence.line) == (Kind.ENVIRONMENT, "AssertionError: VPN is down")
     assert "VPN is down$" in evidence.rule
-
-
-def test_a_rule_that_is_no_regular_expression_is_refused():
-    with pytest.raises(GateError, match="not a regular expression"):
-        read("x", rules=[Rule(Kind.DEFECT, "(")])
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from gate.system import signals
 from gate.system.locks import is_held
 from gate.system.waiting import wait_for
 from gate.tick.run import tick
+from gate.wording import size_of
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.reuse import keeping_copies
 
@@ -52,7 +53,7 @@ def message_for_agent(loaded: LoadedCheck, incident: Incident, attempt: str, roo
     folder = fence.inline(str(loaded.checkout.folder))
     opening = f"gate's check {loaded.name} fails (attempt {attempt}). It runs {command} in {folder}."
     opening += "".join(f" Its fixer is {fence.inline(loaded.redact(line)[:200])}." for line in loaded.check.fix[:2])
-    room -= len(opening.encode()) + LEAST_BYTES
+    room -= size_of(opening) + LEAST_BYTES
     if room < LEAST_BYTES:
         return opening
     return (

@@ -18,6 +18,7 @@ from gate.ledger.records import CheckState
 from gate.probe.subject import Subject, subject_of
 from gate.scheduler.client import load_with_secrets
 from gate.system.home import write_private
+from gate.wording import size_of
 from gate.workspace import changes, machine, tracker
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.passes import Passes
@@ -98,7 +99,7 @@ def _tick(db: Database, loaded: LoadedCheck, past: PastStops, found: Answer) -> 
         spent = f"It has gone back to the agent {times} times, which is its --max-runs."
         found.for_person.append(f"{name} still fails. {spent} See `gate why {name}`.")
         return past
-    room = MOST_BYTES - len("".join(found.for_agent).encode())
+    room = MOST_BYTES - size_of("".join(found.for_agent))
     found.for_agent.append(message_for_agent(loaded, defect, f"{times + 1} of {most}", room))
     return past._replace(budget=budget, times_sent_back=times + 1)
 

@@ -15,7 +15,7 @@ from gate.ui.views import patch as patch_view
 from gate.ui.views.agents import today
 from gate.ui.views.status import Report, State, reports
 from gate.ui.views.words import Lines, Sections, cost, filled, when
-from gate.wording import counted
+from gate.wording import counted, size_of
 
 
 class AgentRun(NamedTuple):
@@ -94,7 +94,7 @@ class Why(NamedTuple):
             grounds = filled(("Reason", wake.grounds), ("Rule", wake.evidence.rule), ("Line", wake.evidence.line))
             found.append((title, grounds))
         if wake and wake.prompt:  # A wake that was handed to a host's own agent has none.
-            found.append((f"Its exact prompt, {len(wake.prompt.encode()):,} bytes", [("", wake.prompt)]))
+            found.append((f"Its exact prompt, {size_of(wake.prompt):,} bytes", [("", wake.prompt)]))
         return found
 
     def tick_lines(self, tick: Tick) -> Lines:
