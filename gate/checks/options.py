@@ -12,6 +12,7 @@ from gate.checks.fields import BadOption, build, option, schema_of
 from gate.checks.schedule import Schedule, schedule
 from gate.checks.values import COMMAND, DURATION, FLAG, NAME, NUMBER, REGEX, Raw, Value, many, one_of, string, whole
 from gate.evidence.record import Kind, Rule
+from gate.wording import size_of
 
 KIND = one_of(*(kind.value for kind in Kind))
 PATH = string("PATH", lambda raw: Path(values.text(raw)))
@@ -126,7 +127,7 @@ class Check:
             raise BadOption("ref", "it leaves your checkout alone, so it goes with neither --apply auto nor in-place.")
         if self.name in self.after:
             raise BadOption("after", "a check cannot wait for itself. Name another one.")
-        if self.task and len(self.task.encode()) > 2000:
+        if self.task and size_of(self.task) > 2000:
             raise BadOption("task", "it is over 2,000 bytes. Put the detail in a file of the project, and name that.")
         if self.ping and not self.ping.lower().startswith(("http://", "https://")):
             raise BadOption("ping", "give a URL that starts with https:// or http://.")

@@ -74,7 +74,7 @@ def resolve(db: Database, name: str | None, *, prefer_failing: bool = False) -> 
 
     With `prefer_failing`, one of several will do if it alone has a patch waiting, or else if it alone is failing.
     """
-    if name and checks.find(db, name):
+    if name and name.isprintable() and checks.find(db, name):  # The ledger takes only valid UTF-8.
         return name
     known = all_names(db)
     if not known:

@@ -68,6 +68,11 @@ def test_the_command_runs_exactly_as_given(gate):
     assert gate.json("logs")["output"] == "".join(f"[{word}]" for word in words)
 
 
+def test_what_is_typed_need_not_be_utf8(gate):
+    assert gate.once("false", "--task", "Mend the caf\udce9.", agent="cat")["heartbeat"]
+    assert "there is no check" in gate("why", "caf\udce9", code=2).stderr
+
+
 def test_a_check_keeps_the_environment_of_the_shell_that_made_it(gate):
     for name in ("one", "two"):
         gate.new("1h", "echo $FLAVOUR", name=name, env={"FLAVOUR": name})
