@@ -23,7 +23,7 @@ def detect(env: Env, withhold: Collection[str] = ()) -> str | None:
 
 def choose(check: Check, profile: Profile, env: Env, detected: str | None) -> Choice | None:
     """None means that gate only watches. `detected` is what `auto` stood for when the check was set up."""
-    named = check.agent.lower()
+    named = check.agent
     if named == "none":
         return None
     withhold = (*profile.withhold, *check.withhold)

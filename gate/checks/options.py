@@ -15,6 +15,7 @@ from gate.evidence.record import Kind, Rule
 from gate.wording import size_of
 
 KIND = one_of(*(kind.value for kind in Kind))
+AGENT = string("NAME", lambda raw: values.name(raw).lower())
 PATH = string("PATH", lambda raw: Path(values.text(raw)))
 
 
@@ -95,13 +96,13 @@ class Check:
     priority: int = option(whole(-1000, 1000), "Checks with a higher number go first in the agent's queue.", "0")
     ask: bool = option(FLAG, "Wait for `gate approve` before each agent run.", "off")
 
-    agent: str = option(NAME, "claude, codex, gemini, opencode, an agent in agents.yaml, none, or auto.", "auto")
+    agent: str = option(AGENT, "claude, codex, gemini, opencode, an agent in agents.yaml, none, or auto.", "auto")
     agent_cmd: str | None = option(COMMAND, "A shell line to use as the agent. It gets the prompt on its input.")
     model: str | None = option(string("MODEL"), "The model that the agent should use.")
     task: str | None = option(string("TEXT"), "Your own instruction to the agent, ahead of the evidence.")
     agent_timeout: float = option(DURATION, "Longest an agent may run.", "15m")
     max_runs: int = option(whole(0), "The most agent runs for one incident. Then you are told.", "3")
-    reviewer: str = option(NAME, "Who gives a second opinion on a patch: an agent, none, or auto for its own.", "auto")
+    reviewer: str = option(AGENT, "Who gives a second opinion on a patch: an agent, none, or auto for its own.", "auto")
     reviewer_cmd: str | None = option(COMMAND, "A shell line as the reviewer. It says `sound` or `doubtful`, and why.")
     workspace: str = option(one_of("copy", "in-place"), "Whether the agent edits a copy or your checkout.", "copy")
     apply: str = option(one_of("review", "auto"), "With auto, gate applies a verified patch for you.", "review")

@@ -92,7 +92,7 @@ class Profile:
 
 def profile_for(check: Check, profiles: Mapping[str, Profile]) -> Profile:
     """The agent whose limits a check spends from."""
-    name = check.agent.lower()
+    name = check.agent
     built_in = ("auto", "none", *CLIS)
     if name not in profiles and name not in built_in:
         raise BadOption("agent", f"there is no agent {name}. {nearest(name, {*built_in, *profiles})}")

@@ -141,7 +141,7 @@ class Doctor:
 
     def _agent(self, loaded: LoadedCheck, choice: Choice | None) -> list[checkup.Remark]:
         if not choice:
-            if loaded.check.agent.lower() != "auto" or not loaded.check.max_runs:
+            if loaded.check.agent != "auto" or not loaded.check.max_runs:
                 return [(GOOD, "None, as you asked.")]
             if installed := detect(os.environ, loaded.check.withhold):
                 how = "`gate add`" if loaded.saved.source else "its `gate new` with --replace"

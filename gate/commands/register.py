@@ -78,7 +78,7 @@ def joins(db: Database, new: Draft) -> bool:
 def pin_agent(new: Draft) -> None:
     """Saves which agent `auto` stands for now, so that the check never drifts to another provider."""
     loaded, check = new.loaded, new.loaded.check
-    if check.agent.lower() != "none" and not check.agent_cmd:
+    if check.agent != "none" and not check.agent_cmd:
         from gate.agents.choose import detect
 
         loaded.saved = loaded.saved._replace(

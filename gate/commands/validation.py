@@ -39,14 +39,14 @@ def validate(db: Database, loaded: LoadedCheck, *, beside: Mapping[str, Check] |
             raise BadOption("after", f"there is no check {name}. Set that one up first.")
         if check.name in _waits_for(db, name, beside):
             raise BadOption("after", f"{name} waits for {check.name}, so neither could ever wake. Remove one.")
-    if check.ref or check.fix or check.agent_cmd or check.agent.lower() != "none":
+    if check.ref or check.fix or check.agent_cmd or check.agent != "none":
         from gate.system import sandbox
 
         sandbox.first_enforcement(db.home)  # Recorded now, so that a later tick can tell if it has gone.
     if check.notify:
         _validate_urls(db, check)
     for key, name in (("agent", check.agent), ("reviewer", check.reviewer)):
-        if name.lower() not in ("auto", "none"):
+        if name not in ("auto", "none"):
             from gate.checks.profiles import load_profiles, profile_for
 
             try:

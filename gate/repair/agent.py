@@ -44,7 +44,7 @@ def agent_for(loaded: LoadedCheck) -> Agent:
 
 def reviewer_for(loaded: LoadedCheck) -> Agent | None:
     """None if no second opinion is wanted. Raises GateError if the reviewer that is named may not give one."""
-    check, named = loaded.check, loaded.check.reviewer.lower()
+    check, named = loaded.check, loaded.check.reviewer
     if named == "none":
         return None
     if named == "auto" or check.reviewer_cmd:  # Under the limits of the check's own agent.
@@ -55,7 +55,7 @@ def reviewer_for(loaded: LoadedCheck) -> Agent | None:
         choice = choose(check, profile, loaded.env, loaded.saved.detected)
         # A shell line that was written to repair may do anything with another prompt.
         return Agent(profile, choice) if choice and choice.use != "command" else None
-    model = check.model if named == check.agent.lower() else None  # The check's --model is for its own agent.
+    model = check.model if named == check.agent else None  # The check's --model is for its own agent.
     check = replace(check, agent=named, agent_cmd=None, model=model, cwd=loaded.owners.folder)
     profile = profile_for(check, load_profiles(loaded.home))
     choice = choose(check, profile, loaded.env, loaded.saved.detected)

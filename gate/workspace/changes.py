@@ -11,6 +11,7 @@ from gate.workspace import sources
 from gate.workspace.checkout import Checkout, settings_of
 
 _FIELDS_BEFORE_PATH = {"?": 1, "1": 8, "u": 10}  # In the status of a new file, a changed one, and one in conflict.
+_MOST_RECENT = 20
 _MOST_PATHSPECS = 500  # Past this, it is quicker to let git look everywhere.
 
 
@@ -33,13 +34,13 @@ def times(top: Path, paths: Iterable[str]) -> dict[str, float]:
     return {path: min(about.st_mtime, about.st_ctime) for path, about in found.items()}
 
 
-def recent(checkout: Checkout, most: int = 20) -> list[str]:
+def recent(checkout: Checkout) -> list[str]:
     """The files that changed last, newest first: uncommitted edits, then those of the latest commits."""
     edited = edits(checkout)
     options = ("-3", "-z", "--name-only", "--format=", "--no-renames", "--no-show-signature")
     log = ask(checkout.root, "log", *options) if checkout.head() else None
     committed = sources.only_sources(checkout.root, [path for path in (log or "").split("\0") if path])
-    return list(dict.fromkeys([*sorted(edited, key=edited.__getitem__, reverse=True), *committed]))[:most]
+    return list(dict.fromkeys([*sorted(edited, key=edited.__getitem__, reverse=True), *committed]))[:_MOST_RECENT]
 
 
 def uncommitted(

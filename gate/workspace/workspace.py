@@ -107,13 +107,13 @@ class Workspace:
             secrets, lambda cwd, env, prefix: start(cwd=cwd, env=env, prefix=prefix), network=check.network
         )
 
-    def run(self, argv: Sequence[str], *, timeout: float, network: bool = False, stdin: str = "") -> Finished:
+    def run(self, argv: Sequence[str], *, timeout: float, network: bool = False) -> Finished:
         """A command in the check's folder, confined as the probe is. Its output is not redacted."""
         words = list(map(self.move.text, argv)) if self.move else argv
 
         def start(cwd: Path, env: dict[str, str], prefix: list[str]) -> Finished:
             line = [*prefix, *words]
-            run = partial(process.run, line, cwd=cwd, env=env, timeout=timeout, cancel=self.cancel, stdin=stdin)
+            run = partial(process.run, line, cwd=cwd, env=env, timeout=timeout, cancel=self.cancel)
             return process.unstarved(argv, run, yields=self.loaded.yields)
 
         return self._confined(self.secrets, start, network=network or self.loaded.check.network)

@@ -28,7 +28,7 @@ def test_each_help_has_an_example(gate, command):
         (["new", "--cwd", "nowhere", "30m", "--", "true"], "does not exist"),
         (["new", "--timeout", "5", "30m", "--", "true"], "--timeout"),
         (["new", "--name", "../x", "30m", "--", "true"], "not a name"),
-        (["new", "--agent", "cluade", "30m", "--", "true"], "Did you mean claude"),
+        (["new", "--agent", "CLUADE", "30m", "--", "true"], "Did you mean claude"),
         (["new", "--after", "db", "30m", "--", "true"], "no check db"),
         (["new", "--expect", "(", "30m", "--", "true"], "regular expression"),
         (["once", "--"], "after --"),

@@ -63,7 +63,7 @@ def agent_reports(db: Database, now: float) -> list[AgentReport]:
             served = ticks_a_day[profile_for(check, profiles).name]
         except GateError:
             continue
-        if not check_state.off and check.agent.lower() != "none" and check.max_runs:
+        if not check_state.off and check.agent != "none" and check.max_runs:
             # With no schedule of its own, nothing limits how often it is ticked.
             served[check.name] = math.ceil(DAY / check_state.period) if check_state.period else math.inf
     running = {run.agent for run in heartbeats.running(db) if not is_dead(db, run)}

@@ -31,7 +31,7 @@ def plan(loaded: LoadedCheck) -> Lines:
         bare = "" if check.setup else " That has none of your installed dependencies: give --setup if it needs any."
         lines.append(("Branch", f"It runs on {check.ref}, in a checkout of gate's own.{bare}"))
     if not choice or not check.max_runs:
-        none_found = check.agent.lower() == "auto" and not choice
+        none_found = check.agent == "auto" and not choice
         none = "None is installed and logged in, so gate" if none_found else "None: gate"
         lines += [("Agent", f"{none} watches and reports."), ("Cost", "Nothing.")]
     else:
