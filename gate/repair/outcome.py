@@ -100,7 +100,7 @@ def with_patch(
     is_wanted = record.state is PatchState.VERIFIED and (record.in_tree or loaded.check.apply == "auto")
     lacks_review = opinion and opinion.verdict is Opinion.UNAVAILABLE
     end, sequel = End.PATCHED, ""
-    if is_wanted and not (reverts or lacks_review):
+    if is_wanted and not (reverts or lacks_review or found.is_rewound):
         end, record, sequel = _apply(run, record, patch)
     elif record.in_tree:
         sequel = f"It is still in the checkout: `gate undo {loaded.name}` takes it back."

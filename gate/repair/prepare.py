@@ -61,7 +61,7 @@ class AgentWorkspace:
     """For a repair it has a `baseline`. For a diagnosis it has none, and `why_read_only` gives the reason."""
 
     def __init__(self, space: Workspace, baseline: Baseline | None = None, why_read_only: str = "") -> None:
-        self.space, self._baseline, self.why_read_only = space, baseline, space.loaded.redact(why_read_only)
+        self.space, self.baseline, self.why_read_only = space, baseline, space.loaded.redact(why_read_only)
         self.reproduced: bool | None = None  # Whether the probe shows the failure here. None if it was not run.
         self.find_needs: Callable[[], str] = lambda: ""  # Names the options with which the probe would show it.
         self.left_out: tuple[str, ...] = ()  # Set by `patch`: a sentence for each edit that it could not take.
@@ -89,15 +89,20 @@ class AgentWorkspace:
 
     def patch(self) -> Patch | None:
         """The agent's edits alone."""
-        if not self._baseline:
+        if not self.baseline:
             return None
-        patch, self.left_out = self._baseline.patch(self._probe_runs, self._opened)
+        patch, self.left_out = self.baseline.patch(self._probe_runs, self._opened)
         return patch
 
 
 @contextmanager
-def prepare(loaded: LoadedCheck, evidence: Evidence, cancel: CancelToken) -> Iterator[AgentWorkspace]:
-    """Raises `Busy` if the agent must work in place and someone else is doing so."""
+def prepare(
+    loaded: LoadedCheck, evidence: Evidence, cancel: CancelToken, outer: ExitStack | None = None
+) -> Iterator[AgentWorkspace]:
+    """Raises `Busy` if the agent must work in place and someone else is doing so.
+
+    A repair's baseline can be read until `outer` is closed, even if the workspace has gone.
+    """
     with ExitStack() as stack:
         try:
             if evidence.is_out_of_bounds:
@@ -105,19 +110,21 @@ def prepare(loaded: LoadedCheck, evidence: Evidence, cancel: CancelToken) -> Ite
             elif evidence.kind is Kind.SERVICE:
                 place = _for_outage(loaded, cancel, stack)
             else:
-                place = _for_repair(loaded, evidence, cancel, stack)
+                place = _for_repair(loaded, evidence, cancel, stack, outer or stack)
         except NoCopy as obstacle:
             stack.close()
             place = AgentWorkspace(stack.enter_context(workspace.empty(loaded, cancel)), why_read_only=str(obstacle))
         yield place
 
 
-def _for_repair(loaded: LoadedCheck, evidence: Evidence, cancel: CancelToken, stack: ExitStack) -> AgentWorkspace:
+def _for_repair(
+    loaded: LoadedCheck, evidence: Evidence, cancel: CancelToken, stack: ExitStack, outer: ExitStack
+) -> AgentWorkspace:
     """The agent may edit only a workspace in which the probe fails as it does in the checkout."""
     make = workspace.copied if loaded.check.workspace == "copy" else _in_place
     space = stack.enter_context(make(loaded, cancel))
     setup_failed = not trials.set_up(space) and loaded.check.setup and space.git
-    baseline = Baseline(space, stack)
+    baseline = Baseline(space, outer)
     known = trials.remembered(space)
     if known and any(path in space.sources for path in known.written):
         known = None  # The probe rewrites sources. Only a run here keeps that from being taken for the agent's work.

@@ -2,24 +2,26 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 
 from gate.incidents import recovery
 from gate.incidents.ping import ping_recovery
 from gate.ledger.database import Database, Unreachable
-from gate.ledger.records import Heartbeat
+from gate.ledger.records import Heartbeat, PatchState
 from gate.repair import outcome, queue, sharing, wake
 from gate.repair.context import Run
 from gate.repair.finish import finish
 from gate.repair.lease import renewing
 from gate.repair.outcome import End, RunOutcome
-from gate.repair.prepare import Busy, prepare
+from gate.repair.prepare import Baseline, Busy, prepare
 from gate.repair.review import review
-from gate.repair.verify import standard_for, verify
+from gate.repair.verify import Verification, standard_for, verify, verify_as_given
 from gate.system import signals
 from gate.system.locks import try_lock
 from gate.system.log import describe, log_failure
 from gate.system.waiting import Interrupted
 from gate.workspace.loaded import LoadedCheck
+from gate.workspace.patch import Patch
 from gate.workspace.reuse import keeping_copies
 
 
@@ -65,6 +67,22 @@ def carry_out(run: Run, locks: tuple[int, ...], work: Callable[[Run], RunOutcome
     return beat
 
 
+def _verified(run: Run, patch: Patch, given: Baseline | None) -> Verification:
+    """The owner may have gone elsewhere during the run, or be halfway through an edit. That is no fault of the patch.
+
+    If they have only mended the failure, or rewritten the patch's lines, it is stale.
+    """
+    standard, checkout = standard_for(run.db, run.incident, run.siblings), run.loaded.checkout
+    found = verify(run.loaded, run.evidence, patch, run.cancel, standard)
+    if found.state.passes or not (given and given.space.git) or run.is_outage:
+        return found
+    if found.state is PatchState.STALE and patch.branch == checkout.branch() and not checkout.operation():
+        stashed = (made for _, made in checkout.stashes().values())
+        if max(stashed, default=0) < int(run.beat.started):
+            return found
+    return verify_as_given(given, run.evidence, patch, standard) or found
+
+
 def _attempt(run: Run) -> RunOutcome:
     loaded = run.loaded
     if loaded.precheck:
@@ -73,17 +91,18 @@ def _attempt(run: Run) -> RunOutcome:
 
     loaded.progress("preparing the workspace")
     context, copied = wake.context_for(run), time.time()
-    with prepare(loaded, run.evidence, run.cancel) as place:
-        if needless := wake.why_needless(run, place, copied):
-            return needless
-        reply = wake.launch(run, place, context)
-        patch = place.patch()
-    if not patch:
-        return outcome.without_patch(run, place, reply)
+    with ExitStack() as until_verified:
+        with prepare(loaded, run.evidence, run.cancel, until_verified) as place:
+            if needless := wake.why_needless(run, place, copied):
+                return needless
+            reply = wake.launch(run, place, context)
+            patch = place.patch()
+        if not patch:
+            return outcome.without_patch(run, place, reply)
 
-    # A patch is verified however the agent's run ended.
-    record = outcome.store(run, patch, in_tree=loaded.check.workspace == "in-place" and not run.is_outage)
-    loaded.progress("verifying the patch")
-    found = verify(loaded, run.evidence, patch, run.cancel, standard_for(run.db, run.incident, run.siblings))
+        # A patch is verified however the agent's run ended.
+        record = outcome.store(run, patch, in_tree=loaded.check.workspace == "in-place" and not run.is_outage)
+        loaded.progress("verifying the patch")
+        found = _verified(run, patch, place.baseline)
     opinion = review(run, found, reply) if found.state.passes else None
     return outcome.with_patch(run, record, patch, found, opinion, reply)

@@ -1,6 +1,8 @@
 """Decides whether a patch fixes the failure, trusting nothing that the agent said or left behind."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from gate.evidence.record import Evidence, Kind
@@ -11,10 +13,11 @@ from gate.ledger.records import Blame, Incident, PatchState
 from gate.probe.run import ProbeResult
 from gate.repair.faithful import never_shown, shows_the_failure
 from gate.repair.guard import Guard
+from gate.repair.prepare import Baseline
 from gate.repair.siblings import Effect, Effects, Siblings, try_patch
 from gate.system.waiting import CancelToken
 from gate.wording import listed, sentences
-from gate.workspace import trials, workspace
+from gate.workspace import files, trials, workspace
 from gate.workspace.copy import NoCopy
 from gate.workspace.files import Change, Files
 from gate.workspace.loaded import LoadedCheck
@@ -39,9 +42,11 @@ class Verification(NamedTuple):
     reason: str  # Redacted.
     changes: Sequence[Change] = ()  # Of a patch that passes, as they were tried.
     updates_tests: bool = False  # Whether all that it does is bring tests up to date with the commit.
+    is_rewound: bool = False  # Whether it was tried on the code that the agent was given, which the checkout has left.
 
 
 _MISFIT = Verification(PatchState.STALE, "The patch no longer fits the checkout.")
+_REWOUND = "It was tried on the code that the agent was given, as the checkout changed during the run."
 
 
 def standard_for(db: Database, incident: Incident, siblings: Siblings) -> Standard:
@@ -68,6 +73,33 @@ def verify(
             found = _in_place(loaded, cancel, failure, patch, standard)
     except (FileExistsError, IsADirectoryError, NotADirectoryError):  # Something is where a new file must go.
         found = _MISFIT
+    return _worded(found, loaded, patch)
+
+
+def verify_as_given(given: Baseline, failure: Evidence, patch: Patch, standard: Standard) -> Verification | None:
+    """Tries the patch on a fresh copy whose sources are put back as the agent got them.
+
+    None if they have not changed since, or if such a copy does not show the failure.
+    """
+    then, loaded = given.space, given.space.loaded
+    with suppress(NoCopy, OSError), workspace.copied(loaded, then.cancel) as space:
+        if space.checkout_id == then.checkout_id:
+            return None
+        changed: Files = {path: blob for path, blob in given.snapshot if files.read(space.root, path) != blob}
+        if not (content := {**changed, **dict.fromkeys(set(space.sources).difference(then.sources))}):
+            return None
+        files.write(space.root, content)
+        space = replace(space, sources=then.sources)
+        new = patch.onto(old := space.read(patch.files))
+        if new and shows_the_failure(space, failure, before := _probe_with(space, old)):
+            changes = _changes(old, new)
+            guard = Guard(space.check, space.root, changes, before.output, space.sources, saved_in=then.repository)
+            found = _against(before, space, failure, changes, guard, standard)
+            return _worded(found._replace(reason=sentences(found.reason, _REWOUND), is_rewound=True), loaded, patch)
+    return None
+
+
+def _worded(found: Verification, loaded: LoadedCheck, patch: Patch) -> Verification:
     left_out = () if found.state is PatchState.VERIFIED else patch.left_out[:2]
     return found._replace(reason=loaded.redact(sentences(found.reason, *left_out)))
 
@@ -97,15 +129,17 @@ def _in_copy(
         if before.evidence.kind in (Kind.ENVIRONMENT, Kind.SERVICE):
             reason = f"The failure does not show without the patch: {before.evidence.reason}"
             return Verification(PatchState.STALE, reason)
-    return _against(before, space, failure, old, new, standard)
+    changes = _changes(old, new)
+    guard = Guard(check, space.origin, changes, before.output, space.sources)
+    return _against(before, space, failure, changes, guard, standard)
 
 
 def _against(
-    before: ProbeResult, space: Workspace, failure: Evidence, old: Files, new: Files, standard: Standard
+    before: ProbeResult, space: Workspace, failure: Evidence, changes: list[Change], guard: Guard, standard: Standard
 ) -> Verification:
     """Runs the probe with the patch, and compares that with `before`, the run in which it failed without it."""
-    changes, siblings = _changes(old, new), standard.siblings
-    guard = Guard(space.loaded.check, space.origin, changes, before.output, space.sources)
+    old, new = {each.path: each.old for each in changes}, {each.path: each.new for each in changes}
+    siblings = standard.siblings
     objection, needs_its_tests = guard.objection_to_changes(), False
     # New tests can do anything to the old ones, so the rest of the patch must be enough without them.
     if not objection and (rest := guard.without_tests()) != new:

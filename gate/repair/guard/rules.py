@@ -17,6 +17,7 @@ from gate.repair.guard.tricks import shared_literal, trick_in
 from gate.repair.guard.unsaved import lost_work
 from gate.workspace import file_types
 from gate.workspace.files import LINK, Change, Files
+from gate.workspace.history import Repository
 
 MOST_FILES, MOST_LINES, MOST_BYTES = 25, 500, 200_000  # Lock files and docs are not counted.
 _WEAKENS = "The patch {} existing tests or their expected values in {}."
@@ -27,8 +28,21 @@ _ABOUT_CHECKING = (
 
 
 class Guard:
-    def __init__(self, check: Check, top: Path, changes: Sequence[Change], failure: str, listed: Collection[str] = ()):
-        """`failure` is the probe's output without the patch. `listed` saves listing the sources under `top` again."""
+    def __init__(
+        self,
+        check: Check,
+        top: Path,
+        changes: Sequence[Change],
+        failure: str,
+        listed: Collection[str] = (),
+        *,
+        saved_in: Repository | None = None,
+    ):
+        """`failure` is the probe's output without the patch. `listed` saves listing the sources under `top` again.
+
+        Where `top` is a copy, `saved_in` is the owner's repository as it was when they had that code.
+        """
+        self._origin, self._base = (saved_in.top, saved_in.head) if saved_in else (top, None)
         self._project = Project(check, top, changes, failure, listed)
         self._check, self._all, self._failure = check, changes, failure
         self._counts = tallies(failure)
@@ -117,7 +131,7 @@ class Guard:
 
     @cached_property
     def _objection_to_whole(self) -> str | None:
-        return lost_work(self._judged, self._project.top, self._failure) or _oversize(self._judged)
+        return lost_work(self._judged, self._origin, self._base, self._failure) or _oversize(self._judged)
 
     def _against(self, change: Change) -> Iterator[str]:
         project, path = self._project, change.path

@@ -13,7 +13,7 @@ LOSES_WORK = "The patch deletes work of yours that was never committed"
 LEEWAY = 2  # Lines by which a rewrite may be shorter than what it replaces.
 
 
-def lost_work(changes: Sequence[Change], origin: Path, failure: str) -> str | None:
+def lost_work(changes: Sequence[Change], origin: Path, base: str | None, failure: str) -> str | None:
     """Objects if a file loses uncommitted content. A line that is moved, corrected or complained of is not lost."""
     kept = Counter(line for each in changes for line in _lines(each.after))
     for change in changes:
@@ -21,7 +21,7 @@ def lost_work(changes: Sequence[Change], origin: Path, failure: str) -> str | No
         name = os.path.basename(change.path)
         if not (gone := Counter(old) - kept):
             continue
-        committed = _committed(origin / change.path)
+        committed = _committed(origin, change.path, base)
         accused = set(map(int, re.findall(rf"{re.escape(name)}(?::|\(|\", line )(\d{{1,7}})", failure)))
         blamed = [line.strip() for at, line in enumerate(change.before.splitlines(), 1) if at in accused]
         unsaved = (gone & (Counter(old) - Counter(committed))) - Counter(blamed if new else ())
@@ -35,9 +35,11 @@ def lost_work(changes: Sequence[Change], origin: Path, failure: str) -> str | No
     return None
 
 
-def _committed(file: Path) -> list[str] | None:
-    """Asked from the file's own folder, as that may be in a submodule."""
-    text = ask(file.parent, "cat-file", "blob", f"HEAD:./{file.name}")
+def _committed(origin: Path, path: str, base: str | None) -> list[str] | None:
+    """In the commit `base`, or else in HEAD. That is asked from the file's folder, which may be in a submodule."""
+    file = origin / path
+    text = base and ask(origin, "cat-file", "blob", f"{base}:{path}")
+    text = text or ask(file.parent, "cat-file", "blob", f"HEAD:./{file.name}")
     return None if text is None else _lines(Blob(0, os.fsencode(text)).text)
 
 
