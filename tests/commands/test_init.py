@@ -84,6 +84,14 @@ def test_it_proposes_only_commands_that_end_and_leave_the_checkout_alone(project
     assert [each.probe for each in project(files).values()] == probes
 
 
+def test_a_uv_project_that_was_installed_with_pip_is_watched_through_its_venv(gate, project):
+    (gate.root / "bin/uv").unlink()
+    for program in ("python", "pytest"):
+        gate.write(f".venv/bin/{program}").chmod(0o755)
+    found = project({"pyproject.toml": UV, "uv.lock": ""})["test"]
+    assert (found.probe, found.setup) == (".venv/bin/pytest", None)
+
+
 def test_what_the_checks_share_is_said_once(project):
     scripts = {"test": "jest", "lint": "eslint .", "format:check": "prettier -c .", "format": "prettier --write ."}
     files = {

@@ -1,6 +1,8 @@
 """The checks of a Python project, from its pyproject.toml or the files that came before that."""
 
+import os
 import re
+import shutil
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -77,13 +79,16 @@ def _runner(folder: Path, project: Node, options: list[str]) -> tuple[str, str |
     """What goes before a tool's name, and what installs the tools."""
     tools = project["tool"]
     wanted = "".join(f" {each}" for each in dict.fromkeys(options) if each)
-    if has(folder, "poetry.lock") or ("poetry" in tools and not has(folder, "uv.lock")):
+    venv = next((f"{name}/bin/" for name in (".venv", "venv") if has(folder, f"{name}/bin/python")), "")
+    is_poetry = has(folder, "poetry.lock") or ("poetry" in tools and not has(folder, "uv.lock"))
+    if (venv or os.environ.get("VIRTUAL_ENV")) and not shutil.which("poetry" if is_poetry else "uv"):
+        return venv, None  # Whatever its authors use, this owner has installed the project with pip.
+    if is_poetry:
         return "poetry run ", f"poetry install{wanted.replace('--extra', '--extras').replace('--group', '--with')}"
     if has(folder, "uv.lock") or "uv" in tools:
         frozen = " --frozen" if has(folder, "uv.lock") else ""  # Otherwise a tick might rewrite the lock file.
         return f"uv run{frozen}{wanted} ", f"uv sync{frozen}{wanted}"
-    venv = next((name for name in (".venv", "venv") if has(folder, f"{name}/bin/python")), None)
-    return f"{venv}/bin/" if venv else "", None
+    return venv, None
 
 
 def _mypy_probe(folder: Path, project: Node) -> str:
