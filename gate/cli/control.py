@@ -81,15 +81,19 @@ def rm(name: str | None, *, as_json: bool) -> None:
     screen.done(said, as_json=as_json, name=name)
 
 
-def _for_each(names: tuple[str, ...], act: Callable[[Database, str], str], *, everything: bool, as_json: bool) -> None:
-    """A mistyped name changes nothing. A check that refuses does not keep the rest from their turn."""
+def resolve_each(db: Database, names: tuple[str, ...], *, everything: bool) -> list[str]:
+    """For a command that takes several names or --all. A mistyped name raises before any check is touched."""
     if everything and names:
         raise GateError("give names or --all, not both.")
-    db = open_ledger(to_change=True)
     if everything:
-        chosen = [name for name in all_names(db) if checks.is_here(db, name)]
-    else:
-        chosen = list(dict.fromkeys(resolve(db, name) for name in names or [""]))
+        return [name for name in all_names(db) if checks.is_here(db, name)]
+    return list(dict.fromkeys(resolve(db, name) for name in names or [""]))
+
+
+def _for_each(names: tuple[str, ...], act: Callable[[Database, str], str], *, everything: bool, as_json: bool) -> None:
+    """A check that refuses does not keep the rest from their turn."""
+    db = open_ledger(to_change=True)
+    chosen = resolve_each(db, names, everything=everything)
     done, problems = [], []
     for name in chosen:
         try:

@@ -10,7 +10,8 @@ from gate import GateError
 from gate.checks.fields import options_of
 from gate.checks.options import Check
 from gate.cli import example, json_option, live, screen
-from gate.cli.ledger import name_argument, open_ledger, resolve
+from gate.cli.control import all_option, resolve_each
+from gate.cli.ledger import names_argument, open_ledger
 from gate.cli.options import CheckCommand, Given, flag, with_schedule
 from gate.commands import register
 from gate.commands.launch import change, launch
@@ -79,14 +80,17 @@ def new(schedule: tuple[str, ...], given: Given, *, replace: bool, as_json: bool
 @click.command(
     "set",
     cls=CheckCommand,
-    options_metavar="[NAME] [OPTIONS] [-- COMMAND...]",
+    options_metavar="[NAME]... [OPTIONS] [-- COMMAND...]",
     epilog=example("gate set tests --every 10m --max-runs 1 --unset ask"),
 )
-@name_argument
+@names_argument
+@all_option
 @click.option("--every", metavar="SCHEDULE", help="A new schedule.")
 @click.option("--unset", metavar="OPTION", multiple=True, help="Put this option back to its default.  [repeatable]")
 @json_option
-def set_options(name: str | None, every: str | None, unset: tuple[str, ...], given: Given, *, as_json: bool) -> None:
+def set_options(
+    names: tuple[str, ...], every: str | None, unset: tuple[str, ...], given: Given, *, everything: bool, as_json: bool
+) -> None:
     """Change some of a check's options, and show them all. The rest stay as they are.
 
     A repeatable option takes the new values in place of the old. For a check from a file, the change holds on
@@ -94,22 +98,34 @@ def set_options(name: str | None, every: str | None, unset: tuple[str, ...], giv
     """
     if every is not None:
         given = {**given, "every": every}
-    unset_keys, is_change = [_key_to_unset(each) for each in unset], bool(given or unset)
-    db = open_ledger(to_change=is_change)
-    name = resolve(db, name)
+    are_several = everything or len(names) > 1
+    if are_several and given.keys() & {"probe", "name", "cwd"}:
+        raise GateError("a command, --name or --cwd is for one check at a time.")
+    unset_keys = [_key_to_unset(each) for each in unset]
+    db = open_ledger(to_change=bool(given or unset))
+    chosen = resolve_each(db, names, everything=everything)
+    described = [_set(db, name, given, unset_keys, as_json=as_json) for name in chosen]
+    if as_json:
+        screen.emit(described if are_several else described[0])
+    elif not chosen:
+        screen.say("There are no checks yet.")
+
+
+def _set(db: Database, name: str, given: Given, unset: list[str], *, as_json: bool) -> shapes.Json:
+    """With `as_json` it prints nothing, and the caller prints what it returns."""
     with register.one_at_a_time(db), live.validating(name):
         before = client.load_with_secrets(db.home, name)
-        after = change(db, before, given, unset_keys) if is_change else before
+        after = change(db, before, given, unset) if given or unset else before
     changed, saved = changes(before, after), after.saved
-    if as_json:
-        listed = [each._asdict() for each in changed]
-        return screen.emit({"name": name, "options": settings(after), "changes": listed, "file": saved.source})
-    if is_change:
-        _show_changes(name, changed)
-    notes = dict.fromkeys(saved.local, "  (set here, over the file)")
-    lines = [(flag(key), text + notes.get(key, "")) for key, text in settings(after).items()]
-    screen.heading(f"Options of {name}")
-    screen.labelled([*lines, ("From", saved.source or ""), ("Review", unreviewed_warning(after))])
+    if not as_json:
+        if given or unset:
+            _show_changes(name, changed)
+        notes = dict.fromkeys(saved.local, "  (set here, over the file)")
+        lines = [(flag(key), text + notes.get(key, "")) for key, text in settings(after).items()]
+        screen.heading(f"Options of {name}")
+        screen.labelled([*lines, ("From", saved.source or ""), ("Review", unreviewed_warning(after))])
+    listed = [each._asdict() for each in changed]
+    return {"name": name, "options": settings(after), "changes": listed, "file": saved.source}
 
 
 def announce(

@@ -48,6 +48,8 @@ def resume(db: Database, name: str) -> str:
         checks.note_remedies(db, name, ())
         incidents.start_round(db, name)
         budget.cut_backoffs_short(db)
+        if check_state.schedule and not check_state.off and incidents.current(db, name):
+            wakeups.add(db, name, Cause.TIMER, now)  # Or the new attempts would wait for the schedule.
     if saved and check_state.schedule:
         # After `gate shutdown`, cron may be keeping the time.
         if not client.pid(db.home) and not lifecycle.was_shut_down(db.home):

@@ -170,7 +170,7 @@ def _owner_at_work(check: Check, incident: Incident, facts: Facts, now: float) -
         return Decision(SkipReason.GIT_OPERATION, reason, advice, now + GIT_RECHECK)
     if facts.edit and is_settling(check, facts.edit, facts.causes, now):
         path, edited = facts.edit
-        reason = f"{path} was edited {spoken(now - edited)} ago, and the tree must settle for {spoken(check.settle)}."
+        reason = f"No repair until you have stopped editing for {spoken(check.settle)}. Your last edit was to {path}."
         advice = f"To go ahead, run `gate wake {check.name}`." if has_waited_long else None
         return Decision(SkipReason.EDITING, reason, advice, edited + check.settle)
     return None

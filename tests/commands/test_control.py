@@ -27,6 +27,34 @@ def test_set_changes_only_what_it_is_given_and_replace_lists_what_it_drops(gate)
     assert "3, where it was 1" in gate.new("10m", probe, "--replace").stdout
 
 
+def test_set_takes_several_checks(gate):
+    gate.write("checks.d/both.yaml", "- {name: a, probe: ls, every: 1h}\n- {name: b, probe: ls, every: 1h}\n")
+    gate("add", "--no-daemon", code=0)
+    assert "no check" in gate("set", "a", "typo", "--ask", code=2).stderr
+    assert "one check at a time" in gate("set", "a", "b", "--", "true", code=2).stderr
+    assert [len(each["changes"]) for each in gate.json("set", "--all", "--ask")] == [1, 1]
+
+
+def test_status_says_what_comes_after_a_run_that_fixed_nothing_and_after_resume(gate):
+    gate.commit()
+    gate.once(FAILS, "--max-runs", "2", agent="true")
+    assert gate.status()["note"].endswith(
+        "made no patch. gate tries again at the next tick, or now with `gate wake c`."
+    )
+    gate("once", "c")
+    assert gate.json("once", "c")["asleep"] == "attempts-spent"
+    gate("resume", code=0)
+    assert gate.status()["note"].startswith("gate tries again")
+
+
+def test_resume_does_not_leave_the_new_attempts_to_the_schedule(gate):
+    gate.commit()
+    gate.new("1h", FAILS, "--max-runs", "1", agent="true")
+    wait_for(lambda: gate.status()["state"] == "needs-person")
+    gate("resume", code=0)
+    wait_for(lambda: len(gate.runs) == 2)
+
+
 def test_what_is_set_over_a_file_outlasts_add_until_it_is_replaced(gate):
     text = "defaults:\n  every: 1h\n  ask: true\nchecks:\n- {name: a, probe: ls}\n- {name: b, probe: ls, every: 2h}\n"
     file = gate.write("checks.d/both.yaml", text)

@@ -195,13 +195,18 @@ def _health(db: Database, report: Report, *, repairing: bool) -> tuple[State, st
         return State.NEEDS_PERSON, WAITING_FOR_A_PERSON[incident.asleep].format(name=name)
     last = ticks.latest(db, name, probed=True) or report.last
     state = State.BLIND if incident and incident.asleep is SkipReason.ENVIRONMENT else State.FAILING
-    if last and (beat := last.heartbeat):
-        patch = patches.get(db, beat.patch) if beat.patch else None
-        if patch and patch.reason not in beat.reason:  # It has moved since.
-            why = "" if patch.state in (PatchState.APPLIED, PatchState.REJECTED) else f" {patch.reason}"
-            return state, hold or f"Patch {patch.id} {patch.state.in_words}.{why}"
-        return state, beat.reason
-    return state, last.reason if last else ""
+    if not last or (hold and state is State.FAILING):
+        return state, hold
+    beat = last.heartbeat
+    patch = patches.get(db, beat.patch) if beat and beat.patch else None
+    if beat and patch and patch.reason not in beat.reason:  # It has moved since.
+        why = "" if patch.state in (PatchState.APPLIED, PatchState.REJECTED) else f" {patch.reason}"
+        return state, f"Patch {patch.id} {patch.state.in_words}.{why}"
+    said = beat.reason if beat else last.reason
+    if not incident or incident.asleep or incident.queued or not beat:
+        return state, said
+    again = f"gate tries again at the next tick, or now with `gate wake {name}`."
+    return state, again if last.asleep else f"{said} {again}"  # What kept that tick asleep has been lifted.
 
 
 def _how_to_review(name: str, patch: PatchRecord | None) -> str:
