@@ -45,23 +45,27 @@ def redacted_diff(diff: str, redact: Redactor) -> str:
     return "\n".join(sign + line for sign, line in zip(signs, bare, strict=False))
 
 
-def reverted_by(changes: Sequence[Change], loaded: LoadedCheck) -> Culprit | None:
-    """The newest commit whose whole change to the source is undone. That mends any test, however good the commit."""
+def reverted_by(changes: Sequence[Change], loaded: LoadedCheck, base: str | None = None) -> Culprit | None:
+    """The newest commit whose whole change to the source is undone. That mends any test, however good the commit.
+
+    It is looked for in the past of `base`, or else of HEAD.
+    """
     root = loaded.checkout.root
     by_repository: dict[Path, dict[str, Change]] = defaultdict(dict)
     for change in changes:  # A submodule has commits of its own.
         if folder := next((each for each in Path(change.path).parents if (root / each / ".git").exists()), None):
             by_repository[root / folder][str(Path(change.path).relative_to(folder))] = change
-    found = (_reverted_in(top, patched, loaded.redact) for top, patched in by_repository.items())
+    tips = {root: base or "HEAD"}
+    found = (_reverted_in(top, tips.get(top, "HEAD"), patched, loaded.redact) for top, patched in by_repository.items())
     return next(filter(None, found), None)
 
 
-def _reverted_in(top: Path, patched: Mapping[str, Change], redact: Redactor) -> Culprit | None:
+def _reverted_in(top: Path, tip: str, patched: Mapping[str, Change], redact: Redactor) -> Culprit | None:
     if not (paths := [f":(literal){path}" for path in _source(patched)[:200]]):
         return None
     which = (f"-{MOST_COMMITS}", "--min-parents=1", "--max-parents=1", "--no-follow")
     form = ("--no-show-signature", "--format=%x00%H %s", "--full-diff", "--no-renames", "--name-only", "-z")
-    log = ask(top, "log", *which, *form, "--", *paths) or ""
+    log = ask(top, "log", *which, *form, tip, "--", *paths) or ""
     for commit, subject, names in re.findall(r"\0(\w+) ([^\0]*)\0\n((?:[^\0]+\0)+)", log):
         touched = _source(names.split("\0")[:-1])
         if len(touched) <= len(patched) + SPARE_FILES and _undoes(patched, top, commit, touched):

@@ -91,7 +91,7 @@ def with_patch(
 ) -> RunOutcome:
     """Records what was found, and applies the patch if the check allows it and nothing speaks against it."""
     db, loaded = run.db, run.loaded
-    reverts = reverted_by(found.changes, loaded)
+    reverts = reverted_by(found.changes, loaded, patch.base if found.is_rewound else None)
     with checks.locked(db, loaded.name):
         still_ours(heartbeats.holds(db, run.beat.id))
         patches.annotate(db, record.id, opinion, reverts)

@@ -24,7 +24,7 @@ def repair_during(gate, owners_work, agent=FIX):
 
 def test_a_switch_of_branch_during_the_run_does_not_waste_it(gate):
     run = repair_during(gate, lambda: gate.git("switch", "-q", "good"))
-    assert run["patch"]["state"] == "verified"
+    assert (run["patch"]["state"], "It takes back commit" in run["reason"]) == ("verified", True)
     gate("once", "c", code=0)
     gate.git("switch", "-q", "-")
     gate("once", "c")
@@ -33,7 +33,7 @@ def test_a_switch_of_branch_during_the_run_does_not_waste_it(gate):
 
 
 def test_nor_does_a_half_written_edit_but_the_patch_is_left_to_the_owner(gate):
-    run = repair_during(gate, lambda: gate.write("test_new.py", "def half("))
+    run = repair_during(gate, lambda: gate.write("test_new.py", "def half("), FIX.replace("a + b", "b + a"))
     assert (run["patch"]["state"], "the code that the agent was given" in run["reason"]) == ("verified", True)
     assert (gate.project / "calc.py").read_text() == BROKEN
 
