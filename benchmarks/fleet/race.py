@@ -152,7 +152,7 @@ def _launches(root: Path) -> list[list[str]]:
 @contextmanager
 def _stand_ins(root: Path) -> Iterator[None]:
     @contextmanager
-    def prepare(loaded: LoadedCheck, _: object, cancel: CancelToken) -> Iterator[SimpleNamespace]:
+    def prepare(loaded: LoadedCheck, _: object, cancel: CancelToken, __: object) -> Iterator[SimpleNamespace]:
         yield host.nowhere(loaded, cancel, "It is an outage.")
 
     def agent(_: Choice, launch: Launch) -> Reply:

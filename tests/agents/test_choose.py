@@ -2,7 +2,6 @@
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 
@@ -11,6 +10,7 @@ from gate.agents.checkup import examine
 from gate.agents.choose import choose, detect
 from gate.agents.record import Ending
 from gate.agents.run import run
+from gate.checks.fields import build
 from gate.checks.options import Check
 from gate.checks.profiles import CLIS, Profile
 
@@ -37,7 +37,7 @@ def env(launch, put):
 
 
 def chosen(env, profile=None, detected=None, **options):
-    check = Check(probe=("true",), name="c", cwd=Path("/"), **options)
+    check = build(Check, {"probe": ["true"], "name": "c", "cwd": "/", **options})
     return choose(check, Profile(**profile or {}), env, detected)
 
 
@@ -103,7 +103,7 @@ def test_a_withheld_key_gives_way_to_the_subscription(env, put, launch):
     put("owner/.claude/.credentials.json", {})
     env["ANTHROPIC_API_KEY"] = VALUE
     assert any("--withhold ANTHROPIC_API_KEY" in words for _, words in examine(chosen(env, agent="claude"), env))
-    choice = chosen(env, agent="claude", withhold=("ANTHROPIC_API_KEY",))
+    choice = chosen(env, agent="claude", withhold=["ANTHROPIC_API_KEY"])
     assert "subscription" in choice.credential
     run(choice, launch)
     assert VALUE not in (launch.folder / "env").read_text()

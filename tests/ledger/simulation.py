@@ -156,7 +156,7 @@ class Simulation:
         return ProbeResult(1, "1 != 2", EVIDENCE) if failing else ProbeResult(0, "", None)
 
     @contextmanager
-    def _prepare(self, loaded, _evidence, cancel):
+    def _prepare(self, loaded, _evidence, cancel, _outer):
         _checkpoint()
         yield nowhere(loaded, cancel)
 
