@@ -142,6 +142,18 @@ def is_on(db: Database, name: str) -> bool:
     return bool(db.row("SELECT 1 FROM checks WHERE name = ? AND off IS NULL", name))
 
 
+def has_loose_ends(db: Database, name: str) -> bool:
+    """Whether a new tick has anything to take over: unfinished work, unanswered ticks, wakeups or an incident."""
+    query = (
+        "SELECT 1 FROM ticks WHERE check_name = ? AND finished IS NULL "
+        "UNION ALL SELECT 1 FROM heartbeats WHERE check_name = ? AND finished IS NULL "
+        "UNION ALL SELECT 1 FROM ticks WHERE check_name = ? AND id > (SELECT answered FROM checks WHERE name = ?) "
+        "UNION ALL SELECT 1 FROM wakeups WHERE check_name = ? "
+        "UNION ALL SELECT 1 FROM incidents WHERE check_name = ? AND closed IS NULL LIMIT 1"
+    )
+    return bool(db.row(query, *[name] * query.count("?")))
+
+
 def hold(db: Database, name: str, reason: str | None) -> None:
     db.change("UPDATE checks SET hold = ? WHERE name = ?", private(reason), name)
 

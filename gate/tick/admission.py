@@ -28,6 +28,7 @@ class TickContext(NamedTuple):
     check_state: CheckState
     incident: Incident | None  # The one that is open.
     cancel: CancelToken
+    is_routine: bool = False  # Whether it found nothing to take over, as `checks.has_loose_ends` tells.
 
 
 @contextmanager
@@ -81,6 +82,9 @@ def _begin(
 ) -> TickContext | None:
     """Begins the tick and claims the check's wakeups. None if it was only for wakeups, and they are gone."""
     name, begun = loaded.name, None
+    if cause and not checks.has_loose_ends(db, name):  # That is so for most ticks, which then need no transaction.
+        tick = ticks.begin(db, name, cause, due, time.time())
+        return TickContext(db, loaded, tick, {cause}, state, None, cancel, is_routine=True)
     with db.transaction():
         now = time.time()
         left_copies = recovery.after_crash(db, name, now)

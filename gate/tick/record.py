@@ -16,9 +16,16 @@ def described(context: TickContext, seen: Observation) -> Tick:
     """The tick's record, filled in with what it saw."""
     tick, evidence = context.tick, seen.evidence
     reason = f"{seen.reason} {_gap(tick.due, context.check_state.period, tick.started)}".strip()
-    tick = tick._replace(finished=time.time(), outcome=seen.outcome, reason=reason)
-    tick = tick._replace(asleep=seen.asleep, probes=seen.probes, incident=context.incident and context.incident.id)
-    tick = tick._replace(revision=seen.revision, culprit=seen.finding.culprit)
+    tick = tick._replace(
+        finished=time.time(),
+        outcome=seen.outcome,
+        reason=reason,
+        asleep=seen.asleep,
+        probes=seen.probes,
+        incident=context.incident and context.incident.id,
+        revision=seen.revision,
+        culprit=seen.finding.culprit,
+    )
     if not evidence:
         return tick
     return tick._replace(kind=evidence.kind, fingerprint=evidence.fingerprint, rule=evidence.rule, line=evidence.line)
@@ -41,7 +48,8 @@ def conclude(context: TickContext, seen: Observation) -> Tick:
             outbox.post(db, notices.about_check(name, "flaky", "is flaky", what, advice, again=now), now)
         if seen.asleep is SkipReason.UNCONFIRMED:  # Three ticks of a daily check need not take three days.
             wakeups.add(db, name, Cause.TIMER, now + SECOND_OPINION)
-        wakeups.use_up(db, name, tick.id)
+        if not context.is_routine:
+            wakeups.use_up(db, name, tick.id)
         ticks.finish(db, tick, seen.output)
     return tick
 

@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from functools import lru_cache
 
 from gate.incidents import notices, silence
 from gate.ledger import outbox, ticks
@@ -17,7 +18,7 @@ CUT_SHORT = 3  # Ticks in a row. Fewer may be a reboot, or Ctrl-C.
 
 def look_back(context: TickContext) -> float:
     """Tells of ticks that were cut short before this one can be too. Returns when the wait for an answer began."""
-    if not (waiting := ticks.unanswered(context.db, context.loaded.name)):
+    if context.is_routine or not (waiting := ticks.unanswered(context.db, context.loaded.name)):
         return context.tick.started
     if waiting.cut_short >= CUT_SHORT:
         advice = "Look for what ends them, such as a lack of memory or a time limit on the job that runs gate."
@@ -37,10 +38,14 @@ def tell_of_pass(context: TickContext, waiting_since: float) -> None:
 def token_for_probe(context: TickContext) -> CancelToken:
     if context.incident:  # The person knows of it already.
         return context.cancel
-    limit = context.loaded.check.timeout
-    ends = f"It is ended after {spoken(limit)}" if limit else "It has no time limit"
-    advice = f"{ends}. To have a hang count as a failure sooner, give the check a shorter --timeout."
+    advice = _advice_on_timeout(context.loaded.check.timeout)
     return _telling_of_a_hang(context, "Its probe is still running.", advice, silence.SHORTEST)
+
+
+@lru_cache
+def _advice_on_timeout(limit: float) -> str:
+    ends = f"It is ended after {spoken(limit)}" if limit else "It has no time limit"
+    return f"{ends}. To have a hang count as a failure sooner, give the check a shorter --timeout."
 
 
 def token_for_remedy(context: TickContext, shown: str) -> CancelToken:
