@@ -5,6 +5,7 @@ The owner's repository is read with their configuration, less every part that ru
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -149,12 +150,16 @@ def configured(settings: Sequence[tuple[str, str]]) -> dict[str, str]:
 
 def top_of(folder: Path) -> Path | None:
     """The top of the checkout around a folder, found without starting git."""
-    place = str(folder)  # Each tick asks, and `Path` is several times as slow.
-    while not os.access(f"{place}/.git", os.F_OK):
-        if place == (parent := os.path.dirname(place)):
-            return None
-        place = parent
-    return Path(place)
+    for place, top in lineage(str(folder)).items():
+        if os.access(f"{place}/.git", os.F_OK):
+            return top
+    return None
+
+
+@lru_cache
+def lineage(folder: str) -> dict[str, Path]:
+    """A folder and those above it, nearest first, each by its text. Every tick asks, and a `Path` is slow to build."""
+    return {str(each): each for each in (Path(folder), *Path(folder).parents)}
 
 
 def git_folder(top: Path) -> Path | None:

@@ -9,6 +9,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 RACY = 2  # Seconds in which a file or a folder can be written twice and keep its times.
+STEP_NS = 50 * 10**6  # The same, on a local file system whose times have fractions of a second.
 
 
 def stamp_of(about: os.stat_result | None) -> str:
@@ -21,6 +22,19 @@ def stat_of(path: str) -> os.stat_result | None:
         return os.stat(path)
     except OSError:
         return None
+
+
+def is_settled(about: os.stat_result) -> bool:
+    """Whether any write from now on must change the ctime. Only then may what is read next be remembered by it.
+
+    Asking again costs only one more read, so this always allows for the coarsest clock.
+    """
+    return about.st_ctime < time.time() - RACY
+
+
+def may_be_after(ctime_ns: int, moment_ns: int) -> bool:
+    """Whether a write after that moment could have left this ctime, as a file system's clock moves in steps."""
+    return ctime_ns + (STEP_NS if ctime_ns % 10**9 else RACY * 10**9) >= moment_ns
 
 
 def until_changed(most: int) -> Callable[[Callable[[str], T]], Callable[[str], T]]:
@@ -40,9 +54,9 @@ def until_changed(most: int) -> Callable[[Callable[[str], T]], Callable[[str], T
             for inode, ctime, result in memory:
                 if inode == about.st_ino and ctime == about.st_ctime_ns:
                     return result
-            is_settled = about.st_ctime < time.time() - RACY
+            may_remember = is_settled(about)
             result = read(path)
-            memory[:] = [(about.st_ino, about.st_ctime_ns, result)] if is_settled else []
+            memory[:] = [(about.st_ino, about.st_ctime_ns, result)] if may_remember else []
             return result
 
         return read_if_changed

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from gate.system.digest import digest_of
-from gate.system.git import ask, common_folder, git_folder, list_settings, top_of
+from gate.system.git import ask, common_folder, git_folder, lineage, list_settings, top_of
 from gate.system.home import Home
 from gate.workspace import reuse
 
@@ -37,9 +37,8 @@ class Checkout:
 
         A folder that the repository around it ignores, as one of dotfiles would, is its own checkout.
         """
-        real = os.path.realpath(self.folder)
-        folder = self.folder if real == str(self.folder) else Path(real)
-        if not top_of(folder.parent):
+        folder = _resolved(self.folder)
+        if not (nearest := top_of(folder)) or (nearest == folder and not top_of(folder.parent)):
             return folder  # No repository lies around it, so a passing tick need not ask git.
         top = Path(ask(folder, "rev-parse", "--show-toplevel") or folder)
         if top not in folder.parents or ask(top, "check-ignore", f"./{folder.relative_to(top)}"):
@@ -49,7 +48,7 @@ class Checkout:
     @cached_property
     def is_wide(self) -> bool:
         """Whether it is a home, or a folder that many share, and so is no project."""
-        return self.root in _wide_folders(os.path.expanduser("~"))
+        return self.root in _wide_folders(os.environ.get("HOME"))
 
     def head(self) -> str | None:
         return self._ask("rev-parse", "--quiet", "--verify", "HEAD")
@@ -132,8 +131,15 @@ def settings_of(top: Path) -> Mapping[str, str]:
     return reuse.listing((top, text), lambda: dict(list_settings(top)))
 
 
+def _resolved(folder: Path) -> Path:
+    """Most folders are given by their real path, and it is several times as quick to see that as to resolve one."""
+    place = str(folder)
+    is_real = place.startswith("/") and ".." not in place and not any(map(os.path.islink, lineage(place)))
+    return folder if is_real else Path(os.path.realpath(place))
+
+
 @cache
-def _wide_folders(home: str) -> set[Path]:
-    """Each tick asks, and following the links would be a large part of its cost."""
+def _wide_folders(_home_variable: str | None) -> set[Path]:
+    """Each tick asks, so they are found only once for the variable that chooses the home."""
     shared = [Path(each).resolve() for each in _SHARED]
-    return {Path(home).resolve(), *shared, *(parent for each in shared for parent in each.parents)}
+    return {Path.home().resolve(), *shared, *(parent for each in shared for parent in each.parents)}

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from gate import GateError
 from gate.system.digest import digest_of
-from gate.system.git import top_of
+from gate.system.git import lineage, top_of
 from gate.system.home import Home, write_private
-from gate.system.stamps import RACY
+from gate.system.stamps import is_settled, may_be_after
 from gate.wording import DAY
 from gate.workspace import secret_paths
 from gate.workspace.file_types import MARKERS, NEVER_SOURCE
@@ -26,7 +26,6 @@ MOST_FOLDERS = 50_000  # In a repository. The nearest to its top come first.
 MOST_FOLDERS_ELSEWHERE = 2000
 LARGE = 200  # From this many folders on, the index is kept in a file, for the next process.
 KEPT_FOR = 30 * DAY  # After its last change, such a file is removed.
-RACY_NS, STEP_NS = RACY * 10**9, 50 * 10**6
 
 # A folder's inode (0 if it may be changing still), its ctime, the folders in it and its secret files.
 # It is a plain tuple, as a large project has tens of thousands.
@@ -47,10 +46,10 @@ class FolderIndex(NamedTuple):
         """Paths that take in every file and folder that was made, or moved here, after that time."""
         found = []
         for prefix, (_, changed, _, _) in self.listings.items():
-            if _may_be_after(changed, since_ns):
+            if may_be_after(changed, since_ns):
                 with suppress(OSError):
                     paths = (prefix + name for name in os.listdir(self.top / prefix) if name not in NEVER_SOURCE)
-                    found += [path for path in paths if _may_be_after(_ctime(f"{self.top}/{path}"), since_ns)]
+                    found += [path for path in paths if may_be_after(_ctime(f"{self.top}/{path}"), since_ns)]
         return found
 
 
@@ -74,7 +73,7 @@ def is_large(folder: Path, home: Home) -> bool:
 
 def search(top: Path, most: int, known: dict[str, Listing] | None = None) -> FolderIndex:
     listings, prefixes, known = {}, [""], known or {}
-    root, settled = str(top), time.time_ns() - RACY_NS
+    root = str(top)
     for prefix in prefixes:  # The list grows as it is read.
         try:
             about = os.stat(f"{root}/{prefix}")
@@ -82,7 +81,7 @@ def search(top: Path, most: int, known: dict[str, Listing] | None = None) -> Fol
             if not (listing := known.get(prefix)) or listing[0] != inode or listing[1] != changed:
                 listing = (
                     _list(root, prefix, inode, changed)
-                    if changed < settled
+                    if is_settled(about)
                     else _list.__wrapped__(root, prefix, 0, changed)
                 )
         except OSError:
@@ -108,8 +107,8 @@ def _list(top: str, prefix: str, inode: int, changed: int) -> Listing:
 
 def _project(folder: Path, repository: Path | None) -> Path | None:
     """A home is no project, even if it is a repository of dotfiles."""
-    home = os.path.join(os.path.expanduser("~"), "")
-    return next((each for each in (repository, folder) if each and not home.startswith(os.path.join(each, ""))), None)
+    home_and_above = lineage(os.path.expanduser("~"))
+    return next((each for each in (repository, folder) if each and str(each) not in home_and_above), None)
 
 
 @lru_cache
@@ -135,11 +134,6 @@ def _store(home: Home, index: FolderIndex) -> None:
 def _installation() -> tuple[str, int]:
     """Another version of gate may take other files for secret."""
     return sys.version, _ctime(secret_paths.__file__)
-
-
-def _may_be_after(ctime_ns: int, moment_ns: int) -> bool:
-    """A file system's clock moves in steps: of a few milliseconds, or where it has no fractions, of seconds."""
-    return ctime_ns + (STEP_NS if ctime_ns % 10**9 else RACY_NS) >= moment_ns
 
 
 def _ctime(path: str) -> int:

@@ -4,7 +4,6 @@ import codecs
 import os
 import re
 import stat
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -13,7 +12,7 @@ from pathlib import Path
 from gate.redact import value_shapes
 from gate.redact.variables import credentials_in, is_secret, names_an_identifier
 from gate.system.git import top_of
-from gate.system.stamps import RACY, stamp_of
+from gate.system.stamps import is_settled, stamp_of
 from gate.workspace import envfiles, folder_index
 from gate.workspace.folder_index import MOST_FOLDERS_ELSEWHERE, FolderIndex
 from gate.workspace.secret_paths import Holds, holds, is_for_production, is_sample
@@ -40,7 +39,7 @@ def sources_of_secrets(folder: Path, project: FolderIndex | None) -> Iterator[tu
         with suppress(OSError):
             about = file.stat()
             if stat.S_ISREG(about.st_mode):  # Not a virtualenv named .env, or a pipe that would block.
-                read = _read if about.st_ctime < time.time() - RACY else _read.__wrapped__
+                read = _read if is_settled(about) else _read.__wrapped__
                 yield from ((file, *each) for each in read(top, path, stamp_of(about)))
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from gate.system.git import SUBMODULE, GitFailed, git, git_folder, names
+from gate.system.git import SUBMODULE, GitFailed, git, git_folder, lineage, names
 from gate.system.home import find_home
 from gate.workspace.file_types import MARKERS, NEVER_SOURCE, is_generated
 from gate.workspace.scanner import Filter, Scanner, Writes
@@ -113,7 +113,7 @@ def ignored(top: Path, paths: Iterable[str]) -> set[str]:
 def homes_in(top: Path) -> list[Path]:
     """The user's home and gate's are no part of a checkout that they happen to lie in."""
     homes = _homes(*map(os.environ.get, ("HOME", "GATE_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME")))
-    return [folder for folder in homes if str(folder).startswith(os.path.join(top, "")) and folder != top]
+    return [folder for folder in homes if str(top) in lineage(str(folder)) and folder != top]
 
 
 @cache

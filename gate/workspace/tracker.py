@@ -7,7 +7,6 @@ Writes are seen by a file's stamp: its inode, size and times.
 import json
 import os
 import stat
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +15,7 @@ from typing import NamedTuple
 from gate.system.digest import digest_of
 from gate.system.git import GitFailed
 from gate.system.home import private_folder, write_private
-from gate.system.stamps import RACY, content_of, stamp_of
+from gate.system.stamps import content_of, is_settled, stamp_of
 from gate.workspace import changes, files
 from gate.workspace.file_types import is_code
 from gate.workspace.loaded import LoadedCheck
@@ -76,8 +75,9 @@ class Tracker:
                 secret[path] = stamp_of(about)
                 continue
             stamps[path] = stamp = stamp_of(about)
+            may_remember = about and is_settled(about)
             entries[path] = self._known.entries.get(stamp) or self._read_entry(path, about, status.commits.get(""))
-            if about and about.st_ctime < time.time() - RACY:
+            if may_remember:
                 settled_entries[stamp] = entries[path]
         self._known = self._known._replace(entries=settled_entries)
         return Scan(status, stamps, entries, secret)
@@ -89,7 +89,7 @@ class Tracker:
         commits = scan.status.commits
         reports = {path for path in self.written_by_probe(scan) if not is_code(path)}
         edits = {path: entry for path, entry in scan.entries.items() if path not in reports}
-        digest = digest_of(json.dumps([commits, edits], sort_keys=True).encode())
+        digest = digest_of(repr((sorted(commits.items()), sorted(edits.items()))).encode())
         if digest != self._known.scan_digest:
             try:
                 made = tree_of(self.top, commits, edits)

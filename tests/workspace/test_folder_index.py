@@ -6,6 +6,7 @@ import random
 import pytest
 
 from gate.checks.options import Check
+from gate.system import stamps
 from gate.tick.trees import Trees
 from gate.workspace import folder_index, tracker
 from tests.support.cli import wait_for
@@ -22,7 +23,7 @@ def every_project_is_large(monkeypatch):
 
 def test_a_stored_index_lists_only_what_changed_and_finds_what_a_first_search_would(rig, monkeypatch):
     top = rig.project(FILES).folder
-    monkeypatch.setattr(folder_index, "RACY_NS", -(10**18))
+    monkeypatch.setattr(stamps, "RACY", -(10**9))
     folder_index.of_project(top, rig.home)
     # These change the inodes of the folders concerned, so nothing rests on how fine the file system's clock is.
     rig.sh("mv a ../old; cp -R ../old a; touch a/b/id_rsa")
@@ -64,7 +65,7 @@ def test_the_look_after_a_run_sees_what_a_whole_look_does(rig):
     loaded = loaded_check(Check(probe=("true",), name="c", cwd=rig.project(FILES).folder), rig.home, rig.env)
     for step in steps + random.Random(0).sample(steps, len(steps)):
         trees = Trees(loaded := loaded_check(loaded.check, rig.home, rig.env))
-        trees._scanned_ns = a_new_ctime(rig.base / "clock") + folder_index.STEP_NS  # No earlier step counts as recent.
+        trees._scanned_ns = a_new_ctime(rig.base / "clock") + stamps.STEP_NS  # No earlier step counts as recent.
         rig.sh(step, check=False)
         trees.after_run(passed=False)
         assert trees.now == tracker.current(loaded), step
