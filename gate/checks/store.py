@@ -7,7 +7,7 @@ import json
 import re
 import shlex
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ SHORTEST_SECRET = 8  # A shorter value could be in a command by chance.
 MOST_REMEMBERED = 2048  # Checks whose files the daemon reads only when they change.
 
 
-class Saved(NamedTuple):
+class _Fields(NamedTuple):
     options: dict[str, Raw]
     env: dict[str, str]  # The variables of the shell that set it up, less the secret ones.
     secrets: list[str]  # The names of its secret variables.
@@ -41,6 +41,10 @@ class Saved(NamedTuple):
     for_notices: Mapping[str, str] = {}  # The secrets that `notify_cmd` names. A notice must get out without a shell.
     local: Mapping[str, Raw | None] = {}  # What `gate set` has put over its file's options. None takes one away.
     suffix: str = ""  # What follows the name that its file gives it, if it is in a second clone of its project.
+
+
+class Saved(_Fields):
+    """A subclass, as a NamedTuple itself cannot remember what it has worked out. Its options must not be altered."""
 
     def own(self, offered: Mapping[str, str]) -> dict[str, str]:
         """The check's secrets among these variables. Another value under the same name may be another project's."""
@@ -61,12 +65,18 @@ class Saved(NamedTuple):
 
     def check(self, secrets: Mapping[str, str] | None = None, given: Mapping[str, Raw] | None = None) -> Check:
         """With the values of `secrets` put back in its commands, and `given` over its own options."""
+        if not (secrets or given):
+            return self._as_saved
         options = {**self.options, **(given or {})}
         if secrets:
             options = _swapped(options, {_reference(name): value for name, value in secrets.items()})
         return build(Check, options) if given else _built(json.dumps(options))
 
-    @property
+    @cached_property
+    def _as_saved(self) -> Check:
+        return _built(json.dumps(self.options))
+
+    @cached_property
     def identity(self) -> str:
         """The same for the same folder, command and --ref."""
         check = self.check()

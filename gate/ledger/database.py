@@ -11,7 +11,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from gate import GateError
@@ -61,17 +61,17 @@ class Database(ABC):
         self.host = os.uname().nodename
         self.owner = _owner(home, self.host) if self.shared else ""  # Tells this home's rows from other hosts'.
         self._in_use = threading.RLock()
-        self._depth = 0
+        self._writer: int | None = None  # The thread that has a transaction open.
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
         with self._in_use:
             return self._execute(sql, parameters)[0]
 
     def row(self, sql: str, *parameters: object) -> Row | None:
-        return next(iter(self.rows(sql, *parameters)), None)
+        return rows[0] if (rows := self.rows(sql, *parameters)) else None
 
     def value(self, sql: str, *parameters: object) -> Any:
-        return (self.row(sql, *parameters) or (None,))[0]
+        return rows[0][0] if (rows := self.rows(sql, *parameters)) else None
 
     def column(self, sql: str, *parameters: object) -> list[Any]:
         return [value for (value,) in self.rows(sql, *parameters)]
@@ -80,7 +80,7 @@ class Database(ABC):
         return [stored.from_row(record, row) for row in self.rows(sql, *parameters)]
 
     def record(self, record: type[R], sql: str, *parameters: object) -> R | None:
-        return next(iter(self.records(record, sql, *parameters)), None)
+        return stored.from_row(record, rows[0]) if (rows := self.rows(sql, *parameters)) else None
 
     def change(self, sql: str, *parameters: object) -> int:
         """The number of rows changed."""
@@ -94,19 +94,19 @@ class Database(ABC):
     def has_table(self, name: str) -> bool:
         return bool(self.row("SELECT 1 FROM {tables} WHERE name = ?", name))
 
-    @contextmanager
-    def transaction(self, *, durable: bool = False) -> Iterator[None]:
+    def transaction(self, *, durable: bool = False) -> AbstractContextManager[None]:
         """Joins the open transaction, if there is one. A `durable` transaction survives a power cut once it returns."""
+        return nullcontext() if self._writer == threading.get_ident() else self._new_transaction(durable=durable)
+
+    @contextmanager
+    def _new_transaction(self, *, durable: bool) -> Iterator[None]:
         with self._in_use:
-            self._depth += 1
             try:
-                if self._depth > 1:
+                self._writer = threading.get_ident()
+                with self._transaction(durable=durable):
                     yield
-                else:
-                    with self._transaction(durable=durable):
-                        yield
             finally:
-                self._depth -= 1
+                self._writer = None
 
     @abstractmethod
     def agreed_time(self, now: float) -> float:

@@ -15,10 +15,11 @@ from typing import Any, TypeVar, cast, get_args, get_origin
 R = TypeVar("R")
 
 _SHORT = 500  # Characters.
+_ENCODER = json.JSONEncoder(default=dict)
 
 
 def dump(value: object) -> str:
-    return json.dumps(_as_json(value), default=dict)
+    return _ENCODER.encode(_as_json(value))
 
 
 def load(record: type[R], stored: str | Mapping[str, Any] | None) -> R:
@@ -29,7 +30,8 @@ def load(record: type[R], stored: str | Mapping[str, Any] | None) -> R:
 
 def from_row(record: type[R], row: Iterable[Any]) -> R:
     """The columns must be in the order of the record's fields. Fields after the last column keep their defaults."""
-    return record(*(read(value) for read, value in zip(_readers(cast(type, record)).values(), row, strict=False)))
+    readers = _readers(cast(type, record)).values()
+    return record(*[value if read is _as_it_is else read(value) for read, value in zip(readers, row, strict=False)])
 
 
 @lru_cache(maxsize=1024)
@@ -47,6 +49,8 @@ def _readers(record: type) -> dict[str, Callable[[Any], Any]]:
 def _reader(kind: Any) -> Callable[[Any], Any]:
     if isinstance(kind, UnionType):  # Always `X | None`.
         read = _reader(get_args(kind)[0])
+        if get_args(kind)[0] is str or read is _as_it_is:
+            return _as_it_is
         return lambda stored: None if stored is None else read(stored)
     if kind is bool or isinstance(kind, EnumType):
         return kind
@@ -54,7 +58,11 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
         return lambda stored: tuple(_parsed(stored) or ())
     if _is_record(kind):
         return partial(load, kind)
-    return lambda stored: "" if stored is None and kind is str else stored
+    return (lambda stored: stored or "") if kind is str else _as_it_is
+
+
+def _as_it_is(stored: Any) -> Any:
+    return stored
 
 
 def _is_record(kind: Any) -> bool:

@@ -71,8 +71,9 @@ def renew(db: Database, name: str) -> None:
 
 
 def set_cause(db: Database, tick: Tick, cause: Cause) -> Tick:
-    if cause is not tick.cause:
-        db.change("UPDATE ticks SET cause = ? WHERE id = ?", cause, tick.id)
+    if cause is tick.cause:
+        return tick
+    db.change("UPDATE ticks SET cause = ? WHERE id = ?", cause, tick.id)
     return tick._replace(cause=cause)
 
 
@@ -176,6 +177,11 @@ def longest_gap(db: Database, name: str) -> float:
 def last_started(db: Database, name: str) -> float | None:
     started: float | None = db.value("SELECT started FROM ticks WHERE check_name = ? ORDER BY id DESC LIMIT 1", name)
     return started
+
+
+def last_pass_printed(db: Database, name: str, text: str) -> bool:
+    """Compared here, as a shared ledger cannot read what it holds."""
+    return bool(db.value("SELECT output FROM outputs WHERE check_name = ? AND slot = 0", name) == text)
 
 
 def output(db: Database, name: str, *, tick: int | None = None, failed: bool = False) -> tuple[int, str] | None:

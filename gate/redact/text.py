@@ -48,6 +48,10 @@ class View(str):
         word, letters = _summary(literal)
         return letters in self.letters and word in self.words
 
+    def may_hold_among(self, literals: str) -> list[str]:
+        """Of literals with spaces between them, those that pass `may_hold`. It is quicker than asking for each."""
+        return [each for each, word, letters in _summaries(literals) if letters in self.letters and word in self.words]
+
     def scan(self, literal: str, rest: str = "") -> Iterator[re.Match[str]]:
         """Each match of `literal` followed by the pattern `rest`."""
         first = self.find(literal) if self.may_hold(literal) else -1
@@ -117,6 +121,11 @@ def _distinct(data: bytes, kept: bytes) -> bytes:
 @lru_cache(maxsize=2048)
 def _summary(literal: str) -> tuple[str, str]:
     return _longest(literal, _WORDS), _longest(literal, _LETTERS)
+
+
+@cache
+def _summaries(literals: str) -> list[tuple[str, str, str]]:
+    return [(each, *_summary(each)) for each in literals.split()]
 
 
 def _longest(literal: str, kept: bytes) -> str:

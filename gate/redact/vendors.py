@@ -81,11 +81,10 @@ def split_token(word: str) -> tuple[str, str]:
 
 def find(text: Text) -> Iterator[Span]:
     for rest, prefixes in _PREFIXES.items():
-        for prefix in prefixes.split():
-            if text.raw.may_hold(prefix):
-                boundary = "|".join(each.format(re.escape(prefix)) for each in _BOUNDARIES)
-                tokens = text.raw.scan(prefix, f"(?:{boundary}){rest}")
-                yield from (Span(*token.span(), "token") for token in tokens if len(token[0]) >= 16)
+        for prefix in text.raw.may_hold_among(prefixes):
+            boundary = "|".join(each.format(re.escape(prefix)) for each in _BOUNDARIES)
+            tokens = text.raw.scan(prefix, f"(?:{boundary}){rest}")
+            yield from (Span(*token.span(), "token") for token in tokens if len(token[0]) >= 16)
     for infix, (head, rest) in _INFIXES.items():
         for found in text.raw.scan(infix, rest):
             if start := regex(head).search(text.before(found.start(), 33)):

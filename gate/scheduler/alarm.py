@@ -5,6 +5,7 @@ are also written out as a shell function, for the supervisor's sentry. For the s
 to reach a channel is kept in memory, and not in the ledger's outbox.
 """
 
+import os
 import re
 import shlex
 import sys
@@ -71,7 +72,7 @@ class Alarm:
         """Reads the checks' files again if they or the secrets have changed. True if the channels have too."""
         changed = 0.0
         with suppress(OSError):
-            changed = (self.home.state / "checks").stat().st_mtime
+            changed = os.stat(f"{self.home.state}/checks").st_mtime
         if self.learnt_from == (changed, secrets_version):
             return False
         routes, readable = deliver.alarm_routes(self.home, secrets)

@@ -19,6 +19,10 @@ class Home(NamedTuple):
     def folder(self, name: str) -> Path:
         return private_folder(_joined(self.state, name))
 
+    def file(self, folder: str, name: str) -> Path:
+        """Its folder is made, but the file need not exist."""
+        return _joined(self.folder(folder), name)
+
     @property
     def surrounds_us(self) -> bool:
         """Whether this process was started by a probe, remedy or agent of this home."""
@@ -75,9 +79,9 @@ def write_private(path: Path, content: str | bytes, *, mode: int = 0o600) -> Non
         draft.unlink(missing_ok=True)
 
 
-@lru_cache
+@lru_cache(maxsize=4096)
 def _joined(folder: Path, name: str) -> Path:
-    """Every tick asks for the same few folders, and a `Path` is slow to build."""
+    """Every tick asks for the same few paths, and a `Path` is slow to build."""
     return folder / name
 
 

@@ -113,7 +113,10 @@ def _take(file: int, how: int = fcntl.LOCK_EX) -> bool:
 @contextmanager
 def _opened(path: Path) -> Iterator[int]:
     try:
-        file = os.open(path, os.O_RDONLY | (0 if os.path.isdir(path) else os.O_CREAT), 0o600)
+        try:
+            file = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+        except IsADirectoryError:
+            file = os.open(path, os.O_RDONLY)
     except OSError as error:
         raise GateError(f"cannot open the lock {path}: {error.strerror}. Choose a path you can write to.") from None
     try:
@@ -124,9 +127,9 @@ def _opened(path: Path) -> Iterator[int]:
 
 def lock_of(home: Home, name: str) -> Path:
     """The file that a tick or an agent's run holds for its check."""
-    return home.folder("locks") / f"{name}.lock"
+    return home.file("locks", f"{name}.lock")
 
 
 def verification_lock(home: Home, name: str) -> Path:
     """The file that `apply` holds while it verifies a patch again, for others to see. It is touched at the start."""
-    return home.folder("locks") / f"{name}.verifying"
+    return home.file("locks", f"{name}.verifying")

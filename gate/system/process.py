@@ -8,10 +8,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from gate.system import keeper
 from gate.system.capture import Capture, capturing
@@ -56,9 +56,10 @@ def run(
     to_file = to_file or not (linger or sys.platform == "linux")
     job: Job = {"argv": list(argv), "cwd": str(cwd), "env": {**env, "PWD": str(cwd)}}
     job |= {"timeout": timeout, "lease": cancel.lease, "linger": linger, "yields": yields}
-    with ExitStack() as stack:
-        source = stack.enter_context(_file_with(stdin)).fileno() if stdin else _nothing()
-        output = stack.enter_context(capturing(enough, to_file=to_file))
+    with (
+        _file_with(stdin) if stdin else nullcontext(_nothing()) as source,
+        capturing(enough, to_file=to_file) as output,
+    ):
         files = [source, output.sink, *cancel.locks]
         ending, code = _supervise(job, files, output, cancel)
         output.read()
@@ -223,13 +224,13 @@ def _nothing() -> int:
 
 
 @contextmanager
-def _file_with(text: str) -> Iterator[IO[bytes]]:
+def _file_with(text: str) -> Iterator[int]:
     import tempfile
 
     with tempfile.TemporaryFile() as file:
         file.write(text.encode(errors="replace"))
         file.seek(0)
-        yield file
+        yield file.fileno()
 
 
 def _say(line: socket.socket, word: bytes) -> None:

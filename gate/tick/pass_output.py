@@ -19,18 +19,18 @@ class PassOutput:
     def redact(self, output: str) -> str:
         """Empty if the output is dropped."""
         db, loaded = self._context.db, self._context.loaded
-        number, stored = ticks.output(db, loaded.name) or (0, None)
-        if output == stored:
+        if ticks.last_pass_printed(db, loaded.name, output):
             return loaded.redact_again(output)
-        self.is_dropped = self._may_drop(number)
+        self.is_dropped = self._may_drop()
         return "" if self.is_dropped else loaded.redact_run(output)
 
-    def _may_drop(self, stored_by: int) -> bool:
-        from gate.workspace.folder_index import is_large
-
+    def _may_drop(self) -> bool:
         context, loaded = self._context, self._context.loaded
         # The history of a check with a bound shows each number that it printed.
         if self._subject is not Subject.SERVICE or loaded.check.is_bounded or Cause.PERSON in context.causes:
             return False
-        last = is_large(loaded.checkout.folder, loaded.home) and ticks.get(context.db, stored_by)
+        from gate.workspace.folder_index import is_large
+
+        stored = is_large(loaded.checkout.folder, loaded.home) and ticks.output(context.db, loaded.name)
+        last = stored and ticks.get(context.db, stored[0])
         return bool(last and last.outcome is Outcome.PASSED and 0 <= context.tick.started - last.started < HOUR)

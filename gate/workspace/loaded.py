@@ -54,7 +54,7 @@ class LoadedCheck:
     @property
     def probe_lock(self) -> Path:
         """Held for one run of the probe. Another check's repair may run it too, without this check's own lock."""
-        return self.lock.with_suffix(".probe")
+        return self.home.file("locks", f"{self.name}.probe")
 
     def use_checkout_of(self, name: str) -> None:
         """Probes gate's own checkout for the check with --ref and this name. All of a branch is finished work."""

@@ -84,7 +84,11 @@ def _find_programs(loaded: LoadedCheck, names: tuple[str, ...]) -> dict[str, tup
     here = str(loaded.checkout.folder)
     places = [(name, os.path.normpath(os.path.join(here, name))) for name in names if "/" in name]
     for folder in dict.fromkeys(loaded.env.get("PATH", os.defpath).split(os.pathsep)):
-        places += _places_in(folder if folder.startswith("/") else f"{here}/{folder}", names)
+        try:
+            search = _searcher(folder if folder.startswith("/") else f"{here}/{folder}")
+        except OSError:
+            continue
+        places += filter(None, map(search, names))
     found = {}
     for name, path in places:
         if name not in found and (about := stat_of(path)) and stat.S_ISREG(about.st_mode) and about.st_mode & 0o111:
@@ -92,24 +96,16 @@ def _find_programs(loaded: LoadedCheck, names: tuple[str, ...]) -> dict[str, tup
     return found
 
 
-def _places_in(folder: str, names: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Those of the names that one folder of PATH has, each with its path."""
-    try:
-        search = _searcher(folder)
-    except OSError:
-        return []
-    return [(name, path) for name in names if (path := search(name))]
-
-
 @until_changed(256)
-def _searcher(folder: str) -> Callable[[str], str | None]:
+def _searcher(folder: str) -> Callable[[str], tuple[str, str] | None]:
     """It remembers name by name, so that checks with different commands share what they have in common."""
     return cache(partial(_search, folder))
 
 
-def _search(folder: str, name: str) -> str | None:
+def _search(folder: str, name: str) -> tuple[str, str] | None:
+    """The name and its path, if this folder of PATH has it."""
     path = os.path.normpath(f"{folder}/{name}")
-    return path if "/" not in name and os.path.lexists(path) else None
+    return (name, path) if "/" not in name and os.path.lexists(path) else None
 
 
 def _dependency_folders(loaded: LoadedCheck, programs: Mapping[str, tuple[str, str]]) -> list[str]:

@@ -179,7 +179,7 @@ class Simulation:
 
         def waiting_first(method):
             def call(*arguments, **settings):
-                if not db._depth and isinstance(process := threading.current_thread(), Process):
+                if not db._writer and isinstance(process := threading.current_thread(), Process):
                     process.may_wait()
                 return method(*arguments, **settings)
 
