@@ -102,8 +102,11 @@ def renew(db: Database, number: int, lease: float) -> bool:
 
 
 def launch(db: Database, number: int, evidence: Evidence, prompt: str) -> bool:
-    """The agent may start only if this returns true: from here the attempt counts, even through a power cut."""
-    query = f"UPDATE heartbeats SET counted = 1, evidence = ?, prompt = ? WHERE {LEASED}"
+    """A model may be called only if this returns true: from here the attempt counts, even through a power cut.
+
+    The prompt that is kept is that of the run's first call.
+    """
+    query = f"UPDATE heartbeats SET counted = 1, evidence = ?, prompt = coalesce(prompt, ?) WHERE {LEASED}"
     with db.transaction(durable=True):
         return db.won(query, private(evidence), private(prompt), number)
 

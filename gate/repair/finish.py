@@ -102,7 +102,7 @@ def _notice(run: Run, outcome: RunOutcome) -> Notice | None:
         return notices.about(incident, "fault", "needs you", what, f"The details are in {log_path(run.loaded.home)}.")
     if patch and (patch.state.passes or patch.in_tree):
         files = tuple(map(run.loaded.redact, patch.files))
-        return notices.patch(incident, patch, what, reply.summary if reply else "", files)
+        return notices.patch(incident, patch, what, patch.summary or "", files)
     if not reply:
         return None
     if end in (End.DIAGNOSED, End.NOT_DIAGNOSED):

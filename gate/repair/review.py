@@ -82,6 +82,7 @@ def review(run: Run, found: Verification, author: Reply) -> Review | None:
     with workspace.empty(loaded, run.cancel) as space:
         launch = Launch(space, Job.REVIEW, prompt, timeout, left, {**space.secrets.passed, INSIDE: loaded.env[INSIDE]})
         run.cancel.check()
+        still_ours(heartbeats.launch(run.db, run.beat.id, run.evidence, prompt))  # It may be the run's first call.
         reply = run_agent(replace(choice, max_turns=min(choice.max_turns, 2)), launch)
     _charge(run, author, choice, reply)
     return opinion_in(reply)

@@ -15,6 +15,7 @@ from gate.repair.lease import renewing
 from gate.repair.outcome import End, RunOutcome
 from gate.repair.prepare import Baseline, Busy, prepare
 from gate.repair.review import review
+from gate.repair.second_chance import try_last_patch
 from gate.repair.verify import Verification, standard_for, verify, verify_as_given
 from gate.system import signals
 from gate.system.locks import try_lock
@@ -76,7 +77,8 @@ def _verified(run: Run, patch: Patch, given: Baseline | None) -> Verification:
     found = verify(run.loaded, run.evidence, patch, run.cancel, standard)
     if found.state.passes or not (given and given.space.git) or run.is_outage:
         return found
-    if found.state is PatchState.STALE and patch.branch == checkout.branch() and not checkout.operation():
+    is_overtaken = found.state is PatchState.STALE and not found.is_hidden
+    if is_overtaken and patch.branch == checkout.branch() and not checkout.operation():
         stashed = (made for _, made in checkout.stashes().values())
         if max(stashed, default=0) < int(run.beat.started):
             return found
@@ -88,6 +90,8 @@ def _attempt(run: Run) -> RunOutcome:
     if loaded.precheck:
         return wake.hand_over(run)
     run = run._replace(siblings=sharing.survey(run))
+    if reused := try_last_patch(run):
+        return reused
 
     loaded.progress("preparing the workspace")
     context, copied = wake.context_for(run), time.time()

@@ -43,6 +43,7 @@ class Verification(NamedTuple):
     changes: Sequence[Change] = ()  # Of a patch that passes, as they were tried.
     updates_tests: bool = False  # Whether all that it does is bring tests up to date with the commit.
     is_rewound: bool = False  # Whether it was tried on the code that the agent was given, which the checkout has left.
+    is_hidden: bool = False  # Whether it is stale only because another failure hides its own.
 
 
 _MISFIT = Verification(PatchState.STALE, "The patch no longer fits the checkout.")
@@ -127,8 +128,7 @@ def _in_copy(
         if not before.evidence:
             return Verification(PatchState.STALE, "The probe passes without the patch.")
         if before.evidence.kind in (Kind.ENVIRONMENT, Kind.SERVICE):
-            reason = f"The failure does not show without the patch: {before.evidence.reason}"
-            return Verification(PatchState.STALE, reason)
+            return _hidden_by(before.evidence)
     changes = _changes(old, new)
     guard = Guard(check, space.origin, changes, before.output, space.sources)
     return _against(before, space, failure, changes, guard, standard)
@@ -146,6 +146,9 @@ def _against(
         needs_its_tests = rest == old or _probe_with(space, rest).evidence is not None
     after = _probe_with(space, new, times=standard.passes)
     if after.evidence:
+        is_as_before = before.evidence and before.evidence.fingerprint == after.evidence.fingerprint
+        if is_as_before and not (failure.overlaps(after.evidence.failures) or shows_the_failure(space, failure, after)):
+            return _hidden_by(after.evidence)
         fixed = [other.name for other, _ in siblings.failures() if not space.probe(other).evidence]
         return _failed(after.evidence, fixed, is_same=shows_the_failure(space, failure, after))
 
@@ -222,6 +225,12 @@ def _probe_with(space: Workspace, content: Files, *, times: int = 1) -> ProbeRes
     while not (result := space.probe()).evidence and times > 1:
         times -= 1
     return result
+
+
+def _hidden_by(other: Evidence) -> Verification:
+    """Another failure comes first, so the runs say nothing about the patch."""
+    reason = f"The failure does not show without the patch: {other.reason}"
+    return Verification(PatchState.STALE, reason, is_hidden=True)
 
 
 def _failed(evidence: Evidence, siblings_fixed: Sequence[str], *, is_same: bool) -> Verification:

@@ -57,3 +57,38 @@ def test_a_siblings_probe_waits_for_its_tick(gate):
     assert len(starts) == 2
     release(gate)
     assert (tick.wait(), repair.wait(), len(starts)) == (0, 1, 3)
+
+
+def test_a_patch_that_could_not_be_verified_is_tried_again_before_another_is_paid_for(gate):
+    gate.write(".gitignore", "tool\n")
+    (tool := gate.write("tool", f"#!/bin/sh\n{SUITE}\n")).chmod(0o755)
+    broken_project(gate)
+    reviews = gate.tally("reviews")
+    reviewer = ("--reviewer-cmd", f"{reviews.add}; echo sound")
+    options = gate.options(*reviewer, "--read", gate.notes, agent=f"{until_released(gate)}; {FIX}; echo Fixed the sign")
+    repair = gate.start("once", *options, "--", "./tool")
+    wait_for(lambda: gate.runs)
+    away = tool.rename(gate.root / "tool")  # As an install would, for a while.
+    release(gate)
+    repair.wait()
+    assert gate.history()[0]["heartbeat"]["patch"]["state"] == "stale"
+    away.rename(tool)
+    assert gate.json("once", "c")["heartbeat"]["patch"]["state"] == "verified"
+    assert (len(gate.runs), len(reviews), gate.status()["state"]) == (1, 1, "patch-waiting")
+    assert "2 of 3" in gate("why").stdout, "the review is a call to a model"
+    assert "Fixed the sign" in gate.told.text
+    gate("apply", code=0)
+
+
+def test_so_is_one_whose_lines_were_edited_for_a_while_and_its_review_still_stands(gate):
+    broken_project(gate)
+    reviews = gate.tally("reviews")
+    gate.once(SUITE, "--reviewer-cmd", f"{reviews.add}; echo doubtful: it is too neat", "--max-runs", "2", agent=FIX)
+    gate.write("calc.py", BROKEN.replace("a - b", "b - a"))
+    assert "stale" in gate("apply", code=2).stderr
+    gate.write("calc.py", BROKEN)
+    assert gate.json("once", "c")["heartbeat"]["patch"]["state"] == "suspect"
+    assert (len(gate.runs), len(reviews)) == (1, 1)
+    gate("reject", code=0)
+    gate("once", "c")
+    assert len(gate.runs) == 2, "trying it again took no attempt"
