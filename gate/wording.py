@@ -51,7 +51,8 @@ def nearest(word: str, known: Iterable[str]) -> str:
     import difflib
 
     choices = sorted(known)
-    if close := difflib.get_close_matches(word, choices, n=1):
+    swapped = [each for each in choices if sorted(each) == sorted(word)]  # difflib takes `stauts` for `stats`.
+    if close := swapped or difflib.get_close_matches(word, choices, n=1):
         return f"Did you mean {close[0]}?"
     return f"Choose from: {', '.join(choices[:50])}."
 

@@ -6,6 +6,7 @@ A secret is saved by its name, and its value comes from the environment again. O
 import json
 import re
 import shlex
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -88,7 +89,7 @@ class Saved(_Fields):
             return None
         goes_on = "The check goes on as it was trusted."
         try:
-            if _digest_of_source(self.source) == self.digest:
+            if self.digest in _digests_of_source(self.source):
                 return None
         except (GateError, OSError):
             return f"{self.source} is gone. {goes_on} `gate rm {self.options['name']}` removes it."
@@ -181,8 +182,12 @@ def _shared(env: tuple[tuple[str, str], ...]) -> dict[str, str]:
 
 
 @until_changed(MOST_REMEMBERED)
-def _digest_of_source(path: str) -> str:
-    return digest_of(read_source(Path(path)))
+def _digests_of_source(path: str) -> set[str]:
+    """Of the file as it is, and with either line ending and with or without a BOM, which git or an editor may alter."""
+    content = read_source(Path(path))
+    plain = content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
+    others = (mark + plain.replace(b"\n", end) for mark in (b"", BOM_UTF8) for end in (b"\n", b"\r\n"))
+    return set(map(digest_of, (content, *others)))
 
 
 @lru_cache(maxsize=MOST_REMEMBERED)

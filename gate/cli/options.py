@@ -41,7 +41,8 @@ class CheckCommand(click.Command):
         try:
             return super().invoke(ctx)
         except BadOption as error:
-            raise GateError(f"{flag(error.key)}: {error.problem}") from None
+            typed_as = next((each.opts[0] for each in self.params if each.name == error.key), flag(error.key))
+            raise GateError(f"{typed_as}: {error.problem}") from None
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [self.options_metavar or ""]

@@ -32,6 +32,7 @@ def test_each_help_has_an_example(gate, command):
         (["new", "--after", "db", "30m", "--", "true"], "no check db"),
         (["new", "--expect", "(", "30m", "--", "true"], "regular expression"),
         (["once", "--"], "after --"),
+        (["stauts"], "Did you mean status"),
         (["once", "npm", "test"], "after --"),
         (["why"], "no checks yet"),
         (["histroy"], "Did you mean history"),

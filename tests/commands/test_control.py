@@ -31,6 +31,7 @@ def test_set_takes_several_checks(gate):
     gate.write("checks.d/both.yaml", "- {name: a, probe: ls, every: 1h}\n- {name: b, probe: ls, every: 1h}\n")
     gate("add", "--no-daemon", code=0)
     assert "no check" in gate("set", "a", "typo", "--ask", code=2).stderr
+    assert "--every: " in gate("set", "a", "--every", "10", code=2).stderr
     assert "one check at a time" in gate("set", "a", "b", "--", "true", code=2).stderr
     assert [len(each["changes"]) for each in gate.json("set", "--all", "--ask")] == [1, 1]
 
@@ -131,3 +132,13 @@ def test_a_slow_remote_shows_progress_on_a_terminal(gate, command):
             with suppress(OSError):  # Linux ends a terminal's output with an error.
                 terminal.read()
     assert b"checking the branch" in shown
+
+
+def test_a_file_has_not_changed_if_only_its_line_endings_or_its_mark_have(gate):
+    text = "name: a\nprobe: ls\nevery: 1h\n"
+    file = gate.write("checks.d/a.yaml", text)
+    gate("add", "--no-daemon", code=0)
+    file.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert "has changed" not in gate("status").stdout
+    file.write_text(text.replace("1h", "2h"))
+    assert "has changed" in gate("status").stdout
