@@ -99,7 +99,7 @@ def test_what_the_checks_share_is_said_once(project):
         "package-lock.json": "",
     }
     file = yaml.safe_load(as_yaml("shop", project(files)))
-    assert file["defaults"] == {"every": "30m", "if_changed": True, "setup": "npm ci"}
+    assert file["defaults"] == {"every": "30m", "if_changed": True, "setup": "npm install --no-save --no-audit"}
     assert [each.get("fix") for each in file["checks"]] == [None, "npm run lint -- --fix", "npm run format"]
 
 

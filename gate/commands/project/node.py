@@ -70,7 +70,7 @@ def _setup(folder: Path, tool: str) -> str | None:
     package = package_in(folder)
     if not (package["dependencies"] or package["devDependencies"] or _is_workspace(folder)):
         return None
-    if tool == "npm":
-        return "npm ci" if has(folder, "package-lock.json", "npm-shrinkwrap.json") else "npm install --no-package-lock"
+    if tool == "npm":  # It runs before each experiment, and `npm ci` would install everything afresh each time.
+        return "npm install --no-save --no-audit"
     frozen = "--immutable" if tool == "yarn" and has(folder, ".yarnrc.yml") else "--frozen-lockfile"
     return f"{tool} install {frozen}" if has(folder, *LOCKS[tool]) else f"{tool} install"
