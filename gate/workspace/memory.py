@@ -21,7 +21,8 @@ _PAGE = 4096  # Each file takes up whole pages.
 def suits(survey: Survey, check: Check) -> bool:
     """Only a mounted copy has its dependencies elsewhere, and a sandbox in which other copies are out of sight."""
     files = len(survey.found.files)
-    is_small = survey.size + files * _PAGE <= MOST_BYTES and not check.setup  # --setup may install anything.
+    installs_afresh = check.setup and not survey.dependencies  # What goes into a folder that is there goes to the disk.
+    is_small = survey.size + files * _PAGE <= MOST_BYTES and not installs_afresh
     is_ours_to_choose = tempfile.gettempdir() == "/tmp"
     return survey.mounted and files >= FEWEST_FILES and is_small and is_ours_to_choose and has_room()
 

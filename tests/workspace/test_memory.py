@@ -8,7 +8,7 @@ import pytest
 
 from gate.system import sandbox
 from gate.system.waiting import NEVER_CANCELLED
-from gate.workspace import memory, reuse, workspace
+from gate.workspace import memory, reuse, trials, workspace
 from tests.workspace.test_reuse import PROBE
 
 
@@ -58,9 +58,15 @@ def test_the_disk_is_used_otherwise(loaded, monkeypatch, owner, name, value):
     assert not is_in_memory(loaded)
 
 
-def test_a_check_that_installs_its_dependencies_gets_the_disk(loaded):
-    loaded.check = replace(loaded.check, setup="true")
+def test_what_a_check_installs_goes_to_the_disk(rig, loaded):
+    loaded.check = replace(loaded.check, setup="mkdir -p node_modules; touch node_modules/new")
     assert not is_in_memory(loaded)
+    (rig.folder / "node_modules/old").mkdir(parents=True)
+    with workspace.copied(loaded, NEVER_CANCELLED) as space:
+        assert space.root.is_relative_to(memory.FOLDER)
+        assert trials.set_up(space)
+        assert not list(space.root.rglob("new"))
+        assert not space.run(["ls", "node_modules/new"], timeout=60).code
 
 
 def test_a_checkout_that_outgrows_memory_between_two_steps_moves_to_the_disk(rig, loaded, monkeypatch):
