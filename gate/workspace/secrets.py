@@ -5,16 +5,17 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from stat import S_ISREG
 
 from gate.redact import PLACEHOLDER, value_shapes
 from gate.redact.variables import is_secret, secret_parts
 from gate.system.digest import git_id
-from gate.system.git import detached
+from gate.system.git import GitFailed, detached
 from gate.system.home import INSIDE
-from gate.workspace import envfiles, generated, source_tokens
-from gate.workspace.file_types import is_code
+from gate.workspace import envfiles, generated, source_tokens, sources
+from gate.workspace.file_types import is_code, is_test
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.secret_paths import Holds, holds, is_for_production, is_sample
 from gate.workspace.secret_values import values_of
@@ -23,7 +24,7 @@ STAND_IN = "withheld-by-gate"
 
 _KEYS_TO_SECRETS = ("SSH_AUTH_SOCK", "GPG_AGENT_INFO", "GATE_DB", "GATE_KEY")
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+[\w+/:-]{9}")
-_CHUNK = 4 << 20
+_CHUNK, _LARGEST_TEST = 4 << 20, 256 << 10
 _FEW = 8  # So many secrets are quickest sought one by one.
 
 
@@ -170,11 +171,27 @@ class Withholder:
         return _masked(data, self._withheld, words)
 
     def _with_look_alikes(self, path: str, data: bytes, words: list[bytes]) -> bytes:
-        for token, look_alike in source_tokens.look_alikes(path, data, words).items():
+        for token, look_alike in source_tokens.look_alikes(path, data, words, self._is_in_tests).items():
             if not any(token in value for value in self._let_through):
                 self.look_alikes[token] = look_alike
                 data = data.replace(token, look_alike)
         return data
+
+    def _is_in_tests(self, value: bytes) -> bool:
+        return any(value in text for text in self._tests)
+
+    @cached_property
+    def _tests(self) -> list[bytes]:
+        """What any workspace shows of the tests and their fixtures. Read only once a password has been found."""
+        top, texts = self.loaded.checkout.root, []
+        with suppress(GitFailed):
+            for path in sources.listed(top):
+                if is_test(path):
+                    with suppress(OSError):
+                        about = (top / path).lstat()
+                        if S_ISREG(about.st_mode) and about.st_size <= _LARGEST_TEST:
+                            texts.append(self._without_known(path, (top / path).read_bytes()) or b"")
+        return texts
 
     def _is_let_in(self, path: Path) -> bool:
         if not self._let_in:

@@ -5,7 +5,7 @@ and passwords in URLs. Settings and logs are few, and are also searched for what
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from hashlib import shake_256
 
 from gate.redact import pairs, syntax, value_shapes, vendors
@@ -22,16 +22,19 @@ _STARTS = frozenset(each[:3] for each in _PREFIXES)
 # A token may follow an escape such as \n or %3D, or be a shell's default. So much of the word is then no part of it.
 _LEADS = {b"\\n": 1, b"\\t": 1, b":-": 1, b"%2": 2, b"%3": 2}
 _KEY_BLOCK = rb"BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----(.{16,20000}?)-----END"
+_ESCAPE_OR_TEXT = rb"(\\.|&\w+;|%[\dA-Fa-f]{2})|[^\\&%]+"  # An escape stays, so that the value can still be parsed.
 _ALPHABETS = [each.encode() for each in (DIGITS, LOWER[:6], LOWER[6:], UPPER[:6], UPPER[6:])]  # Hex stays hex.
 # These rule most files out, at a fraction of the cost of the redactor's finders.
 _NAME = re.compile(rb"""(?:pass|pwd|secret|token|key|authorization|cookie)[\w-]*+["'\] \t]*+[=:>,]""")
 _LOGIN = re.compile(rb"://[^\s/@]{9,300}+@[\w.-]*")
+# What a name such as `password` or `js-cookie` may have for a value, and a program reads: a pattern, or a version.
+_NO_SECRET = re.compile(r"\^.*\$|(?:workspace|catalog|npm|file|link):.*|[<>=~^]=?\d++\.[\d.,<>=!*]++")
 
 
-def look_alikes(path: str, data: bytes, words: list[bytes]) -> dict[bytes, bytes]:
+def look_alikes(path: str, data: bytes, words: list[bytes], is_in_tests: Callable[[bytes], bool]) -> dict[bytes, bytes]:
     """Each secret in a text file, with a made-up one of the same form. One secret always gets the same one.
 
-    `words` are the file's `long_words`.
+    `words` are the file's `long_words`. A password that the tests hold stays, as they may compare the two.
     """
     if b"\0" in data:
         return {}
@@ -41,8 +44,8 @@ def look_alikes(path: str, data: bytes, words: list[bytes]) -> dict[bytes, bytes
             lines = re.findall(rb"(?<!\\)[A-Za-z0-9+/]{16,}", block)
             found |= {line: _scrambled(line) for line in lines if value_shapes.is_random(line.decode())}
     for value in sorted(_named(path, data), key=len, reverse=True):  # One may hold another.
-        # An escape stays as it is, so that the file can still be parsed.
-        found.setdefault(value, re.sub(rb"(\\.|&\w+;)|[^\\&]+", lambda part: part[1] or _scrambled(part[0]), value))
+        if value not in found and not is_in_tests(value):
+            found[value] = re.sub(_ESCAPE_OR_TEXT, lambda part: part[1] or _scrambled(part[0]), value)
     return found
 
 
@@ -82,7 +85,8 @@ def _named(path: str, data: bytes) -> Iterator[bytes]:
     for start, end, kind, _ in (*syntax.in_urls(text), *(named if by_name else ())):
         value = text.raw[start:end]
         is_word = len(value) >= 8 and value.isascii() and kind in ("password", "secret", "token", "cookie")
-        if is_word and (value_shapes.is_opaque(value) or value_shapes.is_made_up(value)):
+        is_made_up = is_word and (value_shapes.is_opaque(value) or value_shapes.is_made_up(value))
+        if is_made_up and not _NO_SECRET.fullmatch(value):
             yield value.encode()
 
 

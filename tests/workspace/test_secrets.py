@@ -229,6 +229,24 @@ def test_a_password_that_only_its_name_marks_is_never_seen_in_settings_which_can
     assert (gate.project / "config/db.yml").read_text() == f"password: {values['config/db.yml']}\nretries: 3\n"
 
 
+@pytest.mark.parametrize(
+    ("settings", "test"),
+    [
+        ("DEMO_PASSWORD = 'changeme123'", "DEMO_PASSWORD == 'changeme123'"),
+        ("PASSWORD = r'^(?=.*[A-Z]).{8,}$'", "re.match(PASSWORD, 'Abcdefgh')"),
+        ("NEEDS = {'js-cookie': 'workspace:^1.0.0'}", "NEEDS['js-cookie'].startswith('workspace')"),
+        ("DB = 'postgres://app:x7%C3%A9Qz%40k9@db'", "unquote(DB, errors='strict').count('@') == 2"),
+    ],
+)
+def test_a_look_alike_does_not_break_the_suite_in_the_copy(gate, settings, test):
+    gate.write("settings.py", settings)
+    imports = "import re\nfrom urllib.parse import unquote\nfrom settings import *\n"
+    gate.write("test_settings.py", f"{imports}assert {test}\n")
+    scenes.broken_project(gate)
+    gate.once(scenes.SUITE, agent=scenes.FIX)
+    assert gate.status()["state"] == "patch-waiting"
+
+
 def test_a_token_is_found_after_an_escape_and_may_be_moved_but_not_split(rig):
     token = f"ghp_{secret('a')}{secret('b')[:10]}"
     files = {"line.json": f'"a\\n{token}"', "url.txt": f"?t%3D{token}", "run.sh": f"A=${{A:-{token}}}"}
