@@ -136,7 +136,7 @@ def _story(record: Tick) -> str:
     beat = record.heartbeat
     if not beat:
         return record.reason
-    if beat.status is Status.SKIPPED or beat.is_by_fixer:
+    if beat.status is Status.SKIPPED or beat.is_by_fixer or (beat.patch and not beat.counted):
         return f"No wake. {beat.reason}"
     return f"Agent ran (cost {cost(beat.cost, beat.tokens)}). {beat.reason}"
 

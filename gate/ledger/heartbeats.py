@@ -10,7 +10,7 @@ from gate.ledger.records import FIXER, Attempt, Cause, Heartbeat, Incident, Stat
 WITH_PATCH = "FROM heartbeats h LEFT JOIN patches p ON p.heartbeat = h.id"
 SELECT = (
     "SELECT h.id, h.check_name, h.incident, h.agent, h.cause, h.started, h.finished, h.status, h.reason, h.summary, "
-    f"h.findings, h.cost, h.tokens, h.host, p.id, p.state, p.review, p.reverts {WITH_PATCH}"
+    f"h.findings, h.cost, h.tokens, h.host, p.id, p.state, p.review, p.reverts, h.counted {WITH_PATCH}"
 )
 RETRY = 30  # Seconds, so that whatever killed a run cannot do so in a tight loop.
 LIVE = "id = ? AND finished IS NULL"

@@ -242,6 +242,7 @@ class Heartbeat(NamedTuple):
     patch_state: PatchState | None = None
     review: Review | None = None  # Of its patch.
     reverts: Culprit | None = None
+    counted: bool = False  # Whether it called a model, and so used up an attempt.
 
     @property
     def is_by_fixer(self) -> bool:

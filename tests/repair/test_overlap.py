@@ -92,3 +92,22 @@ def test_so_is_one_whose_lines_were_edited_for_a_while_and_its_review_still_stan
     gate("reject", code=0)
     gate("once", "c")
     assert len(gate.runs) == 2, "trying it again took no attempt"
+    assert "No wake. The change in patch 1" in gate("history", "c").stdout
+    assert gate.history()[1]["heartbeat"]["cost"] == 0
+
+
+def test_a_patch_that_is_rejected_while_it_is_tried_again_is_not_applied(gate):
+    broken_project(gate)
+    reviews = gate.tally("reviews")
+    reviewer = f"{reviews.add}; [ $(wc -l < {reviews}) = 1 ] && exit; {until_released(gate)}; echo sound"
+    gate.once(SUITE, "--reviewer-cmd", reviewer, "--apply", "auto", agent=FIX)
+    gate.write("calc.py", BROKEN.replace("a - b", "b - a"))
+    gate("apply", code=2)
+    gate.write("calc.py", BROKEN)
+    again = gate.start("once", "c")
+    wait_for(lambda: len(reviews) == 2)
+    gate("reject", code=0)
+    release(gate)
+    again.wait()
+    assert (gate.project / "calc.py").read_text() == BROKEN
+    assert "Patch 1 became rejected" in gate.history()[0]["heartbeat"]["reason"]
