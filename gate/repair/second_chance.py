@@ -34,12 +34,10 @@ def try_last_patch(run: Run) -> RunOutcome | None:
 
     assert run.agent.choice
     author = Reply(Ending.FINISHED, last.summary or "", cost=0 if run.agent.choice.reports_cost else None)
-    still_ours(heartbeats.report(db, run.beat.id, author.summary, author.cost, tokens=None))
+    still_ours(heartbeats.report(db, run.beat.id, author.summary, cost=0, tokens=None))  # A review adds its own.
     sharing.lead(run)
     is_reviewed = last.review and last.review.verdict is not Opinion.UNAVAILABLE
     opinion = last.review if is_reviewed else review(run, found, author)
-    if is_reviewed or not opinion:
-        still_ours(heartbeats.report(db, run.beat.id, author.summary, cost=0, tokens=None))
     if change := _change_to(run, last):
         return RunOutcome(End.NO_PATCH, change)
     record = outcome.store(run, patch, in_tree=False)

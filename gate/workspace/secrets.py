@@ -7,15 +7,14 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from stat import S_ISREG
 
 from gate.redact import PLACEHOLDER, value_shapes
 from gate.redact.variables import is_secret, secret_parts
 from gate.system.digest import git_id
-from gate.system.git import GitFailed, detached
+from gate.system.git import detached
 from gate.system.home import INSIDE
-from gate.workspace import envfiles, generated, source_tokens, sources
-from gate.workspace.file_types import is_code, is_test
+from gate.workspace import envfiles, generated, reuse, source_tokens
+from gate.workspace.file_types import is_code
 from gate.workspace.loaded import LoadedCheck
 from gate.workspace.secret_paths import Holds, holds, is_for_production, is_sample
 from gate.workspace.secret_values import values_of
@@ -24,7 +23,7 @@ STAND_IN = "withheld-by-gate"
 
 _KEYS_TO_SECRETS = ("SSH_AUTH_SOCK", "GPG_AGENT_INFO", "GATE_DB", "GATE_KEY")
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+[\w+/:-]{9}")
-_CHUNK, _LARGEST_TEST = 4 << 20, 256 << 10
+_CHUNK = 4 << 20
 _FEW = 8  # So many secrets are quickest sought one by one.
 
 
@@ -178,20 +177,16 @@ class Withholder:
         return data
 
     def _is_in_tests(self, value: bytes) -> bool:
-        return any(value in text for text in self._tests)
+        """Whether a workspace shows this value anyway, in a test or a fixture."""
+        word = value.decode()
+        holders = ((path, text.encode("latin-1")) for path, text in self._tests.items() if word in text)
+        return any(value in (self._without_known(path, data) or b"") for path, data in holders)
 
     @cached_property
-    def _tests(self) -> list[bytes]:
-        """What any workspace shows of the tests and their fixtures. Read only once a password has been found."""
-        top, texts = self.loaded.checkout.root, []
-        with suppress(GitFailed):
-            for path in sources.listed(top):
-                if is_test(path):
-                    with suppress(OSError):
-                        about = (top / path).lstat()
-                        if S_ISREG(about.st_mode) and about.st_size <= _LARGEST_TEST:
-                            texts.append(self._without_known(path, (top / path).read_bytes()) or b"")
-        return texts
+    def _tests(self) -> Mapping[str, str]:
+        """Read only once a password has been found, and then once for a whole repair."""
+        top = self.loaded.checkout.root
+        return reuse.listing((top, "tests"), lambda: dict(source_tokens.tests_in(top)))
 
     def _is_let_in(self, path: Path) -> bool:
         if not self._let_in:

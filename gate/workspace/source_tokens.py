@@ -4,15 +4,21 @@ Every file is searched for what is unmistakable and can be found at the speed of
 and passwords in URLs. Settings and logs are few, and are also searched for what only its name gives away.
 """
 
+import os
 import re
+import stat
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from hashlib import shake_256
+from pathlib import Path
 
 from gate.redact import pairs, syntax, value_shapes, vendors
 from gate.redact.text import ALNUM, DIGITS, LOWER, UPPER, Text, table
-from gate.workspace import file_types
+from gate.system.git import GitFailed
+from gate.workspace import file_types, sources
 
 LARGEST_SETTINGS, LARGEST_LOG = 64 << 10, 1 << 20
+LARGEST_TEST, MOST_OF_TESTS = 256 << 10, 64 << 20
 
 _OF_A_TOKEN = f"{ALNUM}_.-"
 _AS_MARKS = table(_OF_A_TOKEN, "x" * len(_OF_A_TOKEN))
@@ -47,6 +53,19 @@ def look_alikes(path: str, data: bytes, words: list[bytes], is_in_tests: Callabl
         if value not in found and not is_in_tests(value):
             found[value] = re.sub(_ESCAPE_OR_TEXT, lambda part: part[1] or _scrambled(part[0]), value)
     return found
+
+
+def tests_in(top: Path) -> Iterator[tuple[str, str]]:
+    """The path and text of each test and fixture, as far as the limits allow."""
+    room = MOST_OF_TESTS
+    with suppress(GitFailed):
+        for path in filter(file_types.is_test, sources.listed(top)):
+            with suppress(OSError):
+                about = os.lstat(file := f"{top}/{path}")
+                if stat.S_ISREG(about.st_mode) and about.st_size <= min(room, LARGEST_TEST):
+                    room -= about.st_size
+                    with open(file, encoding="latin-1", newline="") as stream:
+                        yield path, stream.read()
 
 
 def long_words(data: bytes) -> list[bytes]:
