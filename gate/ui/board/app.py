@@ -66,7 +66,10 @@ class Board(App[None]):
         feed = Feed(self._pool)
         while True:
             self._look_now.clear()
-            self._overview.show(await asyncio.to_thread(feed.look))
+            picture = await asyncio.to_thread(feed.look)
+            if not self.is_running:  # The board began to close meanwhile, and its widgets may be gone.
+                return
+            self._overview.show(picture)
             with suppress(TimeoutError):
                 pause = min(max(feed.cpu_seconds / CPU_SHARE, SHORTEST_PAUSE), LONGEST_PAUSE)
                 await asyncio.wait_for(self._look_now.wait(), pause)

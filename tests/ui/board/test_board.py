@@ -137,6 +137,7 @@ async def test_a_wake_is_approved_and_then_waits_in_the_queue(gate):
     async with board(gate, "Press a to approve") as seat:
         await seat.key("a", "Approve one agent run for c?")
         await seat.key("y", "Approved one agent run")
+        seat.app.clear_notifications()  # It would cover the queue for five seconds.
         gate("agent", "stop", code=0)
         gate("once", "c")
         await seat.see("Queue   c (")
