@@ -36,6 +36,8 @@ def private_paths(env: Mapping[str, str]) -> list[Path]:
 
 def logins_named_in(text: str, env: Mapping[str, str]) -> list[Path]:
     """The logins of the CLIs that a command or a script names, as a program or a package."""
+    if not any(cli in text for cli in LOGINS):  # The text may be a whole program, and the patterns are slow.
+        return []
     text = re.sub(_NAMESAKES, "", text)
     as_a_package = r"-code|-cli|-ai|-chat|[-_](?:agent|code)[-_]sdk|-sdk"
     named = (cli for cli in LOGINS if re.search(rf"(?<![\w-]){cli}(?:{as_a_package})?(?![\w/-])", text))
